@@ -1,0 +1,112 @@
+/* Statuses, errors and sessions.
+ *
+ * Conventions of the whole API:
+ * - A call returns a status and, on failure, explains it in the caller's mdr_error, which may be
+ *   NULL. The library never prints or exits.
+ * - A handle delivered through `out` is the caller's, and NULL on failure. Closing NULL is fine.
+ * - Option and result structs begin with their own size, so that they can grow. Start each from
+ *   its _INIT macro. NULL options mean the defaults, and a NULL result is not filled.
+ * - Text is UTF-8. Arguments are only borrowed for the call, unless the declaration says more. */
+#ifndef MEANDER_CORE_H
+#define MEANDER_CORE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__GNUC__)
+#define MDR_EXPORT __attribute__((visibility("default")))
+#else
+#define MDR_EXPORT
+#endif
+
+#ifdef __cplusplus
+#define MDR_API extern "C" MDR_EXPORT
+#else
+#define MDR_API MDR_EXPORT
+#endif
+
+typedef enum {
+    MDR_OK = 0,
+    MDR_IO = 1,             /* Storage or another resource failed. */
+    MDR_INVALID = 2,        /* Wrong usage or input. */
+    MDR_CONFLICT = 3,       /* Lost to a concurrent commit, after retries. */
+    MDR_UNSUPPORTED = 4,    /* A table feature or type that Meander cannot handle. */
+    MDR_CORRUPT = 5,        /* A damaged file or log. */
+    MDR_COMMIT_UNKNOWN = 6, /* The commit may or may not have landed. Its files are kept. */
+    MDR_NOMEM = 7,
+    MDR_CANCELLED = 8,
+    MDR_NOT_FOUND = 9, /* No such table, input or file. */
+    MDR_EXISTS = 10    /* Put-if-absent found the file there. */
+} mdr_status;
+
+typedef struct {
+    mdr_status code;
+    char message[1024]; /* One line of UTF-8, with control characters escaped. */
+} mdr_error;
+
+typedef struct {
+    const char *key;
+    const char *value;
+} mdr_property;
+
+typedef struct {
+    const mdr_property *items;
+    size_t count;
+} mdr_properties;
+
+/* Somewhere to write bytes. `write` takes all of them or fails. */
+typedef struct {
+    mdr_status (*write)(void *state, const void *data, size_t size, mdr_error *err);
+    void *state;
+} mdr_sink;
+
+typedef struct {
+    size_t struct_size;
+    const char *stage; /* "reading", "writing", ... */
+    const char *unit;  /* "rows", "bytes" or "files" */
+    uint64_t done;
+    uint64_t total; /* 0 when unknown. */
+} mdr_progress;
+
+typedef struct {
+    size_t struct_size;
+    uint64_t threads;      /* 0: one for each processor. */
+    uint64_t memory_bytes; /* The budget of one operation. 0: 1 GiB. */
+    const char *temp_dir;  /* For spill files. NULL: $TMPDIR, or /tmp. */
+    const char *storage;   /* A provider's name. NULL: chosen by location and table. */
+    mdr_properties storage_options;
+    uint64_t seed; /* Makes random choices, such as samples, repeatable. */
+
+    /* Callbacks come from any thread. `progress` and `warning` come one at a time. */
+    void (*progress)(void *callback_state, const mdr_progress *progress);
+    void (*warning)(void *callback_state, const char *message);
+    bool (*cancelled)(void *callback_state); /* Polled often. True ends in MDR_CANCELLED. */
+    void *callback_state;
+} mdr_session_options;
+#define MDR_SESSION_OPTIONS_INIT                                                                   \
+    { sizeof(mdr_session_options) }
+
+/* Calls and bytes at the storage interface. */
+typedef struct {
+    size_t struct_size;
+    uint64_t lists, reads, writes, bytes_read, bytes_written;
+} mdr_io_counts;
+#define MDR_IO_COUNTS_INIT                                                                         \
+    { sizeof(mdr_io_counts) }
+
+/* The settings that operations share. Safe to use from many threads. What is opened in a session
+ * keeps it alive, so handles close in any order; the callback state must outlive them all. */
+typedef struct mdr_session mdr_session;
+
+MDR_API mdr_status mdr_session_open(mdr_session **out, const mdr_session_options *options,
+                                    mdr_error *err);
+MDR_API void mdr_session_close(mdr_session *session);
+
+/* The totals since the session was opened. */
+MDR_API void mdr_session_io(const mdr_session *session, mdr_io_counts *counts);
+
+/* The library's version, such as "0.1.0". */
+MDR_API const char *mdr_version(void);
+
+#endif

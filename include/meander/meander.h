@@ -1,0 +1,17 @@
+/* Meander keeps Delta tables clustered on several columns. This header brings in the whole API;
+ * core.h states the conventions that all of it follows. */
+#ifndef MEANDER_H
+#define MEANDER_H
+
+#include <meander/append.h>
+#include <meander/arrow.h>
+#include <meander/convert.h>
+#include <meander/core.h>
+#include <meander/inspect.h>
+#include <meander/maintain.h>
+#include <meander/optimize.h>
+#include <meander/scan.h>
+#include <meander/storage.h>
+#include <meander/table.h>
+
+#endif

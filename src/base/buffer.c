@@ -1,0 +1,74 @@
+#include "base/buffer.h"
+
+#include <stdio.h>
+
+bool mdr_buffer_grow(mdr_buffer *buffer, size_t extra) {
+    uint8_t *data = NULL;
+    size_t capacity = 0;
+    if (extra <= PTRDIFF_MAX - buffer->size) {
+        capacity = MDR_MAX(buffer->size + extra, buffer->capacity + buffer->capacity / 2 + 64);
+        data = mdr_realloc(buffer->data, capacity + MDR_BUFFER_SLACK);
+    }
+    if (!data) {
+        buffer->failed = true;
+        return false;
+    }
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return true;
+}
+
+void mdr_buffer_append_varint(mdr_buffer *buffer, uint64_t value) {
+    if (!mdr_buffer_reserve(buffer, 10)) return;
+    for (; value >= 0x80; value >>= 7) buffer->data[buffer->size++] = (uint8_t)(value | 0x80);
+    buffer->data[buffer->size++] = (uint8_t)value;
+}
+
+void mdr_buffer_printf(mdr_buffer *buffer, const char *format, ...) {
+    for (size_t room = 64; mdr_buffer_reserve(buffer, room);) {
+        room = buffer->capacity - buffer->size;
+        va_list arguments;
+        va_start(arguments, format);
+        int length = vsnprintf((char *)buffer->data + buffer->size, room + 1, format, arguments);
+        va_end(arguments);
+        if (length < 0) break;
+        if ((size_t)length <= room) {
+            buffer->size += (size_t)length;
+            return;
+        }
+        room = (size_t)length;
+    }
+    buffer->failed = true;
+}
+
+const char *mdr_buffer_text(mdr_buffer *buffer) {
+    if (buffer->failed || !mdr_buffer_reserve(buffer, 0)) return NULL;
+    buffer->data[buffer->size] = '\0';
+    return (const char *)buffer->data;
+}
+
+static mdr_status append_to_buffer(void *state, const void *data, size_t size, mdr_error *err) {
+    mdr_buffer *buffer = state;
+    mdr_buffer_append(buffer, data, size);
+    return mdr_buffer_status(buffer, err);
+}
+
+mdr_sink mdr_buffer_sink(mdr_buffer *buffer) {
+    return (mdr_sink){append_to_buffer, buffer};
+}
+
+void mdr_buffer_free(mdr_buffer *buffer) {
+    mdr_free(buffer->data);
+    *buffer = (mdr_buffer){0};
+}
+
+bool mdr_bytes_take_varint(mdr_bytes *bytes, uint64_t *value) {
+    *value = 0;
+    for (unsigned shift = 0; shift < 64 && bytes->size; shift += 7) {
+        uint8_t byte = *bytes->data++;
+        bytes->size--;
+        *value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80) return true;
+    }
+    return false;
+}

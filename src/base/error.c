@@ -1,0 +1,50 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+
+static bool is_control(const uint8_t *character, size_t size) {
+    if (size == 1) return character[0] < 0x20 || character[0] == 0x7f;
+    return size == 2 && character[0] == 0xc2 && character[1] < 0xa0;
+}
+
+static void store_printable(mdr_error *err, const char *text) {
+    const uint8_t *next = (const uint8_t *)text, *end = next + strlen(text);
+    size_t used = 0;
+    while (next < end && used + 5 <= sizeof err->message) {
+        size_t size = mdr_utf8_character_size(next, (size_t)(end - next));
+        if (size == 0 || is_control(next, size)) {
+            used += (size_t)snprintf(err->message + used, 5, "\\x%02x", *next++);
+        } else {
+            memcpy(err->message + used, next, size);
+            used += size;
+            next += size;
+        }
+    }
+    err->message[used] = '\0';
+}
+
+void mdr_error_set(mdr_error *err, mdr_status code, const char *format, ...) {
+    if (!err) return;
+    char text[sizeof err->message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    err->code = code;
+    store_printable(err, text);
+}
+
+void mdr_error_prefix(mdr_error *err, const char *format, ...) {
+    if (!err) return;
+    /* Half the room at most, so that a long path cannot push the cause out. */
+    char context[sizeof err->message / 2];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(context, sizeof context, format, arguments);
+    va_end(arguments);
+    mdr_error_set(err, err->code, "%s: %s", context, err->message);
+}

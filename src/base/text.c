@@ -1,0 +1,101 @@
+#include "base/text.h"
+
+bool mdr_starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool mdr_ends_with(const char *text, const char *suffix) {
+    size_t size = strlen(text), suffix_size = strlen(suffix);
+    return size >= suffix_size && strcmp(text + size - suffix_size, suffix) == 0;
+}
+
+static int lower(char letter) {
+    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+}
+
+bool mdr_equal_ignoring_case(const char *a, const char *b) {
+    for (; *a && lower(*a) == lower(*b); a++) b++;
+    return *a == '\0' && *b == '\0';
+}
+
+bool mdr_parse_int64(const char *text, int64_t *value) {
+    int sign = *text == '-' ? -1 : 1;
+    if (*text == '-' || *text == '+') text++;
+    if (!*text) return false;
+    int64_t number = 0;
+    for (; *text; text++) {
+        if (*text < '0' || *text > '9' || __builtin_mul_overflow(number, 10, &number) ||
+            __builtin_add_overflow(number, sign * (*text - '0'), &number))
+            return false;
+    }
+    *value = number;
+    return true;
+}
+
+size_t mdr_utf8_character_size(const uint8_t *data, size_t size) {
+    uint8_t lead = data[0];
+    if (lead < 0x80) return 1;
+    size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+    if (lead < 0xc2 || lead > 0xf4 || length > size) return 0;
+    /* The second byte's range rules out overlong forms, surrogates and values past U+10FFFF. */
+    uint8_t lowest = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+    uint8_t highest = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+    if (data[1] < lowest || data[1] > highest) return 0;
+    for (size_t i = 2; i < length; i++)
+        if ((data[i] & 0xc0) != 0x80) return 0;
+    return length;
+}
+
+bool mdr_utf8_is_valid(mdr_bytes text) {
+    for (size_t at = 0; at < text.size;) {
+        uint64_t word = UINT64_MAX;
+        if (text.size - at >= 8) memcpy(&word, text.data + at, 8);
+        size_t size = (word & 0x8080808080808080)
+                          ? mdr_utf8_character_size(text.data + at, text.size - at)
+                          : 8;
+        if (size == 0) return false;
+        at += size;
+    }
+    return true;
+}
+
+void mdr_append_json_string(mdr_buffer *out, mdr_bytes text) {
+    mdr_buffer_append_byte(out, '"');
+    size_t copied = 0;
+    for (size_t at = 0; at < text.size;) {
+        uint8_t byte = text.data[at];
+        size_t size = mdr_utf8_character_size(text.data + at, text.size - at);
+        if (size && byte >= 0x20 && byte != '"' && byte != '\\' && byte != 0x7f) {
+            at += size;
+            continue;
+        }
+        mdr_buffer_append(out, text.data + copied, at - copied);
+        if (byte == '"' || byte == '\\')
+            mdr_buffer_printf(out, "\\%c", byte);
+        else if (byte == '\n')
+            mdr_buffer_append_text(out, "\\n");
+        else
+            mdr_buffer_printf(out, "\\u%04x", size ? byte : 0xfffd);
+        copied = ++at;
+    }
+    if (copied < text.size) mdr_buffer_append(out, text.data + copied, text.size - copied);
+    mdr_buffer_append_byte(out, '"');
+}
+
+const char *mdr_properties_get(mdr_properties properties, const char *key) {
+    for (size_t i = 0; i < properties.count; i++)
+        if (strcmp(properties.items[i].key, key) == 0) return properties.items[i].value;
+    return NULL;
+}
+
+bool mdr_properties_copy(mdr_properties *copy, mdr_properties properties, mdr_arena *arena) {
+    mdr_property *items = mdr_arena_alloc(arena, properties.count, sizeof *items);
+    if (!items) return false;
+    for (size_t i = 0; i < properties.count; i++) {
+        const mdr_property *item = &properties.items[i];
+        if (!(items[i].key = mdr_arena_strdup(arena, item->key))) return false;
+        if (item->value && !(items[i].value = mdr_arena_strdup(arena, item->value))) return false;
+    }
+    *copy = (mdr_properties){items, properties.count};
+    return true;
+}

@@ -1,0 +1,28 @@
+/* Batches to and from the Arrow C data interface. */
+#ifndef MDR_COLUMN_ARROW_H
+#define MDR_COLUMN_ARROW_H
+
+#include <meander/arrow.h>
+
+#include "column/batch.h"
+
+/* Takes over `stream`, also on failure. Unsigned integers widen, times become microseconds or
+ * nanoseconds, and large input batches are cut to size. */
+mdr_status mdr_arrow_import_stream(mdr_stream **out, struct ArrowArrayStream *stream,
+                                   mdr_error *err);
+/* Takes over `stream`, also on failure. An exported array outlives it. */
+mdr_status mdr_arrow_export_stream(struct ArrowArrayStream *out, mdr_stream *stream,
+                                   mdr_error *err);
+
+mdr_status mdr_arrow_import_schema(const mdr_schema **out, const struct ArrowSchema *schema,
+                                   mdr_error *err);
+mdr_status mdr_arrow_export_schema(struct ArrowSchema *out, const mdr_schema *schema,
+                                   mdr_error *err);
+
+/* Adds the rows of a struct array to `batch`, whose schema was imported from `schema`. */
+mdr_status mdr_arrow_import_batch(mdr_batch *batch, const struct ArrowSchema *schema,
+                                  const struct ArrowArray *array, mdr_error *err);
+/* Moves buffers out of `batch` where Arrow's layout is the same, and leaves it without rows. */
+mdr_status mdr_arrow_export_batch(struct ArrowArray *out, mdr_batch *batch, mdr_error *err);
+
+#endif

@@ -1,0 +1,17 @@
+/* Paths and partition values as the log spells them. */
+#ifndef MDR_DELTA_PATH_H
+#define MDR_DELTA_PATH_H
+
+#include "column/value.h"
+
+/* Appends a path below the table's root, percent-encoded as delta-rs would. */
+void mdr_log_path_encode(mdr_buffer *out, const char *relative);
+/* The location that a path in the log stands for. The caller frees it. */
+mdr_status mdr_log_path_resolve(char **out, const char *root, const char *path, mdr_error *err);
+
+void mdr_partition_value_format(mdr_buffer *out, mdr_type type, const mdr_value *value);
+/* `text` is neither NULL nor empty. Bytes may be put in `arena`. MDR_CORRUPT when unreadable. */
+mdr_status mdr_partition_value_parse(mdr_value *value, mdr_type type, const char *text,
+                                     mdr_arena *arena, mdr_error *err);
+
+#endif

@@ -1,0 +1,24 @@
+/* The tags that say where on the curve a file lies. */
+#ifndef MDR_LAYOUT_TAGS_H
+#define MDR_LAYOUT_TAGS_H
+
+#include "base/memory.h"
+
+#define MDR_RUN_ID_SIZE 33 /* 32 hex digits: the time of creation, then random ones. */
+
+typedef struct {
+    int64_t revision;
+    uint64_t grid;
+    char run[MDR_RUN_ID_SIZE];
+    uint64_t key_min, key_max;
+} mdr_placement;
+
+/* False when a tag is missing or unreadable. */
+bool mdr_placement_from_tags(mdr_placement *out, mdr_properties tags);
+/* False when memory runs out. */
+bool mdr_placement_to_tags(mdr_properties *out, const mdr_placement *placement, mdr_arena *arena);
+
+/* A new id that sorts after `newest`, the latest known one (or NULL), whatever the clock says. */
+mdr_status mdr_run_id_create(char id[MDR_RUN_ID_SIZE], const char *newest, mdr_error *err);
+
+#endif

@@ -1,0 +1,46 @@
+/* An open Parquet file: its footer, schema, statistics and page index. Errors name the file. */
+#ifndef MDR_PARQUET_FILE_H
+#define MDR_PARQUET_FILE_H
+
+#include "column/batch.h"
+#include "storage/store.h"
+
+typedef struct {
+    uint64_t first_row, row_count;
+    uint64_t compressed_bytes, uncompressed_bytes;
+} mdr_row_group;
+
+/* Immutable once open, so threads share it. */
+typedef struct {
+    mdr_file *file;
+    /* In Meander's types: legacy lists and maps made regular, unsigned integers widened, INT96 and
+     * milliseconds as microseconds. Its leaves are the file's columns, in order. */
+    const mdr_schema *schema;
+    uint64_t row_count;
+    const mdr_row_group *groups;
+    size_t group_count;
+    mdr_properties key_values;
+    const struct mdr_parquet_footer *footer; /* The rest; see footer.h. */
+} mdr_parquet_file;
+
+/* The first four arguments after `out` are mdr_file_open()'s. Reads no data page. */
+mdr_status mdr_parquet_open(mdr_parquet_file **out, mdr_store *store, const char *location,
+                            uint64_t size, mdr_properties metadata, mdr_error *err);
+void mdr_parquet_close(mdr_parquet_file *file);
+
+/* What the footer can be trusted to say, in the leaf's type. Bytes are borrowed from the file. */
+mdr_bounds mdr_parquet_chunk_bounds(const mdr_parquet_file *file, size_t group, size_t leaf);
+mdr_bounds mdr_parquet_file_bounds(const mdr_parquet_file *file,
+                                   size_t leaf); /* Over all groups. */
+
+typedef struct {
+    mdr_row_range rows; /* Counted from the file's first row. */
+    mdr_bounds bounds;
+} mdr_page_bounds;
+
+/* A chunk's page index, allocated in `arena`. *count is 0 when it has none. */
+mdr_status mdr_parquet_page_bounds(const mdr_parquet_file *file, size_t group, size_t leaf,
+                                   mdr_arena *arena, mdr_page_bounds **pages, size_t *count,
+                                   mdr_error *err);
+
+#endif

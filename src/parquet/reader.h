@@ -1,0 +1,22 @@
+/* Decodes a Parquet file into batches, a page at a time, verifying checksums. */
+#ifndef MDR_PARQUET_READER_H
+#define MDR_PARQUET_READER_H
+
+#include "parquet/file.h"
+
+typedef struct {
+    const bool *wanted_leaf; /* NULL: all. The other vectors stay empty. With none: only counts. */
+    const mdr_row_range *ranges; /* In the file's rows. NULL: all. Pages outside are not decoded. */
+    size_t range_count;
+    size_t batch_rows, batch_bytes; /* 0: MDR_BATCH_ROWS and MDR_BATCH_BYTES. */
+} mdr_parquet_read_options;
+
+/* A stream in the file's schema. It borrows `file` and copies the options. A batch never spans row
+ * groups, but may span ranges. Dictionary-encoded bytes come as codes. */
+mdr_status mdr_parquet_read(mdr_stream **out, const mdr_parquet_file *file,
+                            const mdr_parquet_read_options *options, mdr_error *err);
+
+/* An estimate of the memory that a reader of these leaves (NULL: all) holds, beside its batch. */
+uint64_t mdr_parquet_read_memory(const mdr_parquet_file *file, const bool *wanted_leaf);
+
+#endif

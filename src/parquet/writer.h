@@ -1,0 +1,56 @@
+/* Writes Parquet. Encoding a row group and placing it in a file are separate steps, so that many
+ * threads can encode for one file. Files have full statistics, a page index and page checksums. */
+#ifndef MDR_PARQUET_WRITER_H
+#define MDR_PARQUET_WRITER_H
+
+#include "parquet/codec.h"
+#include "parquet/file.h"
+
+typedef struct mdr_encoded_group mdr_encoded_group; /* A row group's pages, and their metadata. */
+uint64_t mdr_encoded_group_rows(const mdr_encoded_group *group);
+uint64_t mdr_encoded_group_bytes(const mdr_encoded_group *group);
+void mdr_encoded_group_free(mdr_encoded_group *group);
+
+typedef struct mdr_group_encoder mdr_group_encoder; /* Scratch space; one thread at a time. */
+mdr_status mdr_group_encoder_open(mdr_group_encoder **out, const mdr_schema *schema,
+                                  mdr_compression compression, mdr_error *err);
+void mdr_group_encoder_close(mdr_group_encoder *encoder);
+
+/* Encodes the next leaf of a group, so that a caller can gather and encode one column while it is
+ * in the cache. After every leaf, in order, take the group. */
+mdr_status mdr_group_encoder_add(mdr_group_encoder *encoder, const mdr_vector *vector,
+                                 size_t row_count, mdr_error *err);
+mdr_status mdr_group_encoder_take(mdr_group_encoder *encoder, mdr_encoded_group **out,
+                                  mdr_error *err);
+/* Both steps for a whole batch. */
+mdr_status mdr_group_encode(mdr_group_encoder *encoder, const mdr_batch *batch,
+                            mdr_encoded_group **out, mdr_error *err);
+
+/* Whether a stored group is laid out as this schema's would be, with checksums and a page index. */
+bool mdr_group_is_copyable(const mdr_parquet_file *file, size_t group, const mdr_schema *schema);
+/* Such a group as it is, with its checksums verified and no page decoded. */
+mdr_status mdr_group_copy(mdr_encoded_group **out, const mdr_parquet_file *file, size_t group,
+                          mdr_error *err);
+
+typedef struct mdr_parquet_writer mdr_parquet_writer; /* One thread at a time. */
+
+/* Columns go under their physical names, with their ids. Void columns are not stored. */
+mdr_status mdr_parquet_writer_open(mdr_parquet_writer **out, mdr_sink sink,
+                                   const mdr_schema *schema, mdr_compression compression,
+                                   mdr_error *err);
+void mdr_parquet_writer_close(mdr_parquet_writer *writer);
+
+mdr_status mdr_parquet_writer_add_group(mdr_parquet_writer *writer, const mdr_encoded_group *group,
+                                        mdr_error *err);
+/* For rows in no special order: gathers them into groups of a modest size. */
+mdr_status mdr_parquet_writer_add_rows(mdr_parquet_writer *writer, const mdr_batch *batch,
+                                       mdr_error *err);
+mdr_status mdr_parquet_writer_finish(mdr_parquet_writer *writer, mdr_properties key_values,
+                                     mdr_error *err);
+
+uint64_t mdr_parquet_writer_bytes(const mdr_parquet_writer *writer); /* Written so far. */
+uint64_t mdr_parquet_writer_rows(const mdr_parquet_writer *writer);
+/* After finishing: the whole file's statistics by leaf, lent until the writer is closed. */
+const mdr_bounds *mdr_parquet_writer_bounds(const mdr_parquet_writer *writer);
+
+#endif

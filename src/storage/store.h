@@ -1,0 +1,89 @@
+/* The one door to files. A store is a provider plus the session's I/O counters. Locations are
+ * absolute paths or URLs, never percent-encoded. Stores and open files serve many threads at once;
+ * an output serves one. */
+#ifndef MDR_STORAGE_STORE_H
+#define MDR_STORAGE_STORE_H
+
+#include "base/buffer.h"
+#include "base/session.h"
+
+#define MDR_SIZE_UNKNOWN UINT64_MAX
+
+/* A user's path or URL as a location: absolute, and without a trailing slash or `file:`. */
+mdr_status mdr_location_resolve(char **out, const char *text, mdr_error *err);
+char *mdr_location_join(const char *folder, const char *relative); /* NULL without memory. */
+const char *mdr_location_name(const char *location);               /* Its last component. */
+
+typedef struct mdr_store mdr_store;
+
+/* The store for `location` and its neighbours. Holds a reference to the session. */
+mdr_status mdr_store_open(mdr_store **out, mdr_session *session, const char *location,
+                          mdr_error *err);
+mdr_store *mdr_store_retain(mdr_store *store);
+void mdr_store_close(mdr_store *store);
+mdr_session *mdr_store_session(const mdr_store *store);
+
+/* The store for files that carry no provider metadata: a table's log, and users' input and output.
+ * It is `store` without the providers that transform bytes. Borrowed. */
+mdr_store *mdr_store_plain(mdr_store *store);
+
+typedef struct {
+    const char *name; /* Within its folder. */
+    bool is_folder;
+    uint64_t size;
+    int64_t modified_ms;
+} mdr_entry;
+
+/* Calls `visit` for each direct child, in any order, or only those whose name is above `after`
+ * when that is not NULL. A missing folder is MDR_NOT_FOUND where the store can tell. */
+typedef mdr_status (*mdr_entry_visitor)(void *state, const mdr_entry *entry, mdr_error *err);
+mdr_status mdr_store_list(mdr_store *store, const char *folder, const char *after,
+                          mdr_entry_visitor visit, void *state, mdr_error *err);
+mdr_status mdr_store_stat(mdr_store *store, const char *location, mdr_entry *entry, mdr_error *err);
+mdr_status mdr_store_delete(mdr_store *store, const char *location, mdr_error *err); /* Or gone. */
+
+/* Small whole files. A get replaces the buffer's content. Both puts are atomic and durable.
+ * Put-if-absent gives MDR_EXISTS when it lost; after any other failure it may still have won. */
+mdr_status mdr_store_get(mdr_store *store, const char *location, mdr_buffer *out, mdr_error *err);
+mdr_status mdr_store_put(mdr_store *store, const char *location, mdr_bytes data, mdr_error *err);
+mdr_status mdr_store_put_if_absent(mdr_store *store, const char *location, mdr_bytes data,
+                                   mdr_error *err);
+
+typedef struct mdr_file mdr_file;
+
+/* `metadata` is what the provider returned when the file was written. `size`, when known, saves a
+ * remote store a request. */
+mdr_status mdr_file_open(mdr_file **out, mdr_store *store, const char *location, uint64_t size,
+                         mdr_properties metadata, mdr_error *err);
+void mdr_file_close(mdr_file *file);
+uint64_t mdr_file_size(const mdr_file *file);
+const char *mdr_file_location(const mdr_file *file);
+/* The gap in bytes that is cheaper to read through than to skip with another request. */
+size_t mdr_file_read_gap(const mdr_file *file);
+/* Reads exactly `size` bytes. A file that ends before them is MDR_CORRUPT. */
+mdr_status mdr_file_read(mdr_file *file, uint64_t offset, void *data, size_t size, mdr_error *err);
+
+typedef struct mdr_output mdr_output;
+
+/* Creates a file, and the folders above it. It must not exist. */
+mdr_status mdr_output_open(mdr_output **out, mdr_store *store, const char *location,
+                           mdr_error *err);
+mdr_sink mdr_output_sink(mdr_output *output);
+/* Makes the file durable. Gives its size in storage, and the provider's metadata in `arena`. */
+mdr_status mdr_output_finish(mdr_output *output, uint64_t *size, mdr_properties *metadata,
+                             mdr_arena *arena, mdr_error *err);
+void mdr_output_close(mdr_output *output); /* Deletes the file unless it was finished. */
+
+/* A nameless file in the temporary folder, so that not even a kill leaves it behind. Its bytes are
+ * protected as `store` protects the table's. Many threads may use it at once. */
+typedef struct mdr_scratch mdr_scratch;
+
+mdr_status mdr_scratch_open(mdr_scratch **out, mdr_store *store, mdr_error *err);
+void mdr_scratch_close(mdr_scratch *scratch);
+/* Appends the pieces end to end, and tells where the first begins. */
+mdr_status mdr_scratch_append(mdr_scratch *scratch, const mdr_bytes *pieces, size_t count,
+                              uint64_t *offset, mdr_error *err);
+mdr_status mdr_scratch_read(mdr_scratch *scratch, uint64_t offset, void *data, size_t size,
+                            mdr_error *err);
+
+#endif

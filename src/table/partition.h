@@ -1,0 +1,22 @@
+/* A snapshot's files, grouped by partition. */
+#ifndef MDR_TABLE_PARTITION_H
+#define MDR_TABLE_PARTITION_H
+
+#include "table/snapshot.h"
+
+typedef struct {
+    mdr_properties values;       /* As its first file spells them. */
+    const mdr_data_file **files; /* Oldest first. */
+    size_t file_count;
+} mdr_partition;
+
+/* Appends bytes that are equal exactly when two files' partition values are, however their writers
+ * spelled them. */
+mdr_status mdr_partition_identity(mdr_buffer *out, const mdr_snapshot *snapshot,
+                                  mdr_properties values, mdr_error *err);
+
+/* In `arena`, ordered by their oldest file. An unpartitioned table with files has one. */
+mdr_status mdr_partitions_of(mdr_partition **out, size_t *count, const mdr_snapshot *snapshot,
+                             mdr_arena *arena, mdr_error *err);
+
+#endif

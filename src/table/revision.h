@@ -1,0 +1,44 @@
+/* Revisions in a table's configuration, and where each file stands in them. */
+#ifndef MDR_TABLE_REVISION_H
+#define MDR_TABLE_REVISION_H
+
+#include "layout/curve.h"
+#include "layout/tags.h"
+#include "parquet/codec.h"
+#include "table/transaction.h"
+
+typedef struct {
+    int64_t id;
+    const mdr_field *columns[MDR_MAX_INDEX_COLUMNS]; /* Leaves of the snapshot's data schema. */
+    size_t column_count;
+    mdr_curve curve;
+    uint64_t cube_size, file_size;
+    mdr_compression compression;
+} mdr_revision;
+
+/* The id of the current revision; 0 when the table was never converted. */
+int64_t mdr_revision_last_id(const mdr_snapshot *snapshot);
+
+/* MDR_UNSUPPORTED when a newer Meander has set the table's format. Every write asks first. */
+mdr_status mdr_revision_check_format(const mdr_snapshot *snapshot, mdr_error *err);
+
+/* The current revision. MDR_INVALID, with the way out, when the table was never converted or an
+ * index column is gone. Checks the format too. */
+mdr_status mdr_revision_current(mdr_revision *out, const mdr_snapshot *snapshot, mdr_error *err);
+
+/* The revision that `options` (or NULL) ask for, with the next id. What they leave out comes from
+ * the current revision or the defaults. */
+mdr_status mdr_revision_choose(mdr_revision *out, const mdr_snapshot *snapshot,
+                               const mdr_layout_options *options, mdr_error *err);
+
+bool mdr_revision_equal(const mdr_revision *a, const mdr_revision *b); /* Whatever their ids. */
+
+/* Makes it the table's current revision. */
+mdr_status mdr_revision_store(const mdr_revision *revision, mdr_transaction *transaction,
+                              mdr_error *err);
+
+/* False for a file in staging. */
+bool mdr_file_placement(mdr_placement *out, const mdr_snapshot *snapshot,
+                        const mdr_data_file *file);
+
+#endif

@@ -1,0 +1,28 @@
+/* Writes one new file of a table, under a unique name in its partition's folder. */
+#ifndef MDR_TABLE_WRITER_H
+#define MDR_TABLE_WRITER_H
+
+#include "parquet/writer.h"
+#include "table/snapshot.h"
+
+typedef struct mdr_table_writer mdr_table_writer; /* One thread at a time. */
+
+/* The file has the snapshot's data schema. Borrows the snapshot and the partition values. */
+mdr_status mdr_table_writer_open(mdr_table_writer **out, const mdr_snapshot *snapshot,
+                                 mdr_properties partition_values, mdr_compression compression,
+                                 mdr_error *err);
+void mdr_table_writer_close(mdr_table_writer *writer); /* Deletes the file unless finished. */
+
+/* Add groups or rows through this. Lent. */
+mdr_parquet_writer *mdr_table_writer_parquet(mdr_table_writer *writer);
+
+/* Makes the file durable and describes it in `arena`, with statistics, `tags` and the provider's
+ * metadata. `key_values` go in the footer. */
+mdr_status mdr_table_writer_finish(mdr_table_writer *writer, mdr_properties tags,
+                                   mdr_properties key_values, mdr_data_file *out, mdr_arena *arena,
+                                   mdr_error *err);
+
+/* Whether a file's name marks it as written by Meander. */
+bool mdr_is_our_file_name(const char *name);
+
+#endif

@@ -1,0 +1,88 @@
+"""Running the command line, and comparing rows."""
+
+import hashlib
+import json
+import math
+import os
+import subprocess
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from deltalake import DeltaTable, QueryBuilder
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("MEANDER_BUILD", ROOT / "build")).resolve()
+SHARED = Path(os.environ.get("MEANDER_SHARED", ROOT.parent / "shared"))
+
+
+def run(*arguments, code=0, **options):
+    """Run meander, and check its exit code. `options` go to subprocess.run."""
+    options.setdefault("text", True)
+    options.setdefault("timeout", 600)
+    command = [str(BUILD / "meander"), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, check=False, **options)
+    assert done.returncode == code, f"{command} exited {done.returncode}: {done.stderr}"
+    return done
+
+
+def report(*arguments, **options):
+    """Run meander with --json, and return the object."""
+    return json.loads(run(*arguments, "--json", **options).stdout)
+
+
+def error(*arguments, code, **options):
+    """Run a command that must fail, and return its one line of error."""
+    lines = run(*arguments, code=code, **options).stderr.splitlines()
+    assert len(lines) == 1, lines
+    assert lines[0].startswith("meander: ")
+    return lines[0]
+
+
+def scan(table, *arguments):
+    """The rows that `meander scan` gives, as PyArrow reads them from its Parquet output."""
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder) / "rows.parquet"
+        run("scan", table, *arguments, "--output", output)
+        return pq.ParquetFile(output).read()
+
+
+def delta_rows(table, version=None, where="true"):
+    """The rows that delta-rs reads."""
+    query = QueryBuilder().register("t", DeltaTable(table, version=version))
+    return pa.table(query.execute(f"select * from t where {where}").read_all())
+
+
+def live_files(table):
+    """The paths of the live files, as delta-rs lists them."""
+    return set(pa.table(DeltaTable(table).get_add_actions(flatten=True))["path"].to_pylist())
+
+
+def fingerprint(folder):
+    """Every file's content by relative path, to show that nothing changed."""
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {str(f.relative_to(folder)): hashlib.sha256(f.read_bytes()).hexdigest() for f in files}
+
+
+def _hashable(value):
+    if isinstance(value, dict):
+        return tuple(sorted((key, _hashable(item)) for key, item in value.items()))
+    if isinstance(value, list | tuple):
+        return tuple(map(_hashable, value))
+    return "NaN" if isinstance(value, float) and math.isnan(value) else value
+
+
+def assert_same_rows(actual, expected):
+    """Compare two Arrow tables as bags of rows, whatever the order of rows and columns."""
+    assert sorted(actual.column_names) == sorted(expected.column_names)
+    assert actual.num_rows == expected.num_rows
+    if actual.num_rows > 100_000:  # Too many for Python objects; these tables are flat.
+        order = [(name, "ascending") for name in expected.column_names]
+        actual = actual.select(expected.column_names).cast(expected.schema)
+        assert actual.sort_by(order).equals(expected.sort_by(order))
+        return
+    got, wanted = (Counter(map(_hashable, rows.to_pylist())) for rows in (actual, expected))
+    extra, missing = list(got - wanted)[:3], list(wanted - got)[:3]
+    assert (extra, missing) == ([], [])
