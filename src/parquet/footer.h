@@ -1,0 +1,163 @@
+/* A Parquet file's footer as it is stored, with the format's numbers. Most code wants file.h. */
+#ifndef MDR_PARQUET_FOOTER_H
+#define MDR_PARQUET_FOOTER_H
+
+#include "parquet/codec.h"
+#include "parquet/file.h"
+
+#define MDR_PARQUET_MAGIC "PAR1"
+
+typedef enum {
+    MDR_PHYSICAL_BOOLEAN = 0,
+    MDR_PHYSICAL_INT32 = 1,
+    MDR_PHYSICAL_INT64 = 2,
+    MDR_PHYSICAL_INT96 = 3,
+    MDR_PHYSICAL_FLOAT = 4,
+    MDR_PHYSICAL_DOUBLE = 5,
+    MDR_PHYSICAL_BYTE_ARRAY = 6,
+    MDR_PHYSICAL_FIXED_BYTES = 7
+} mdr_physical_type;
+
+typedef enum {
+    MDR_REPETITION_REQUIRED = 0,
+    MDR_REPETITION_OPTIONAL = 1,
+    MDR_REPETITION_REPEATED = 2
+} mdr_repetition;
+
+typedef enum {
+    MDR_ENCODING_PLAIN = 0,
+    MDR_ENCODING_PLAIN_DICTIONARY = 2,
+    MDR_ENCODING_RLE = 3,
+    MDR_ENCODING_BIT_PACKED = 4,
+    MDR_ENCODING_DELTA_BINARY_PACKED = 5,
+    MDR_ENCODING_DELTA_LENGTH_BYTE_ARRAY = 6,
+    MDR_ENCODING_DELTA_BYTE_ARRAY = 7,
+    MDR_ENCODING_RLE_DICTIONARY = 8,
+    MDR_ENCODING_BYTE_STREAM_SPLIT = 9
+} mdr_encoding;
+
+/* The older annotations. */
+typedef enum {
+    MDR_CONVERTED_NONE = -1,
+    MDR_CONVERTED_UTF8 = 0,
+    MDR_CONVERTED_MAP = 1,
+    MDR_CONVERTED_MAP_KEY_VALUE = 2,
+    MDR_CONVERTED_LIST = 3,
+    MDR_CONVERTED_ENUM = 4,
+    MDR_CONVERTED_DECIMAL = 5,
+    MDR_CONVERTED_DATE = 6,
+    MDR_CONVERTED_TIME_MILLIS = 7,
+    MDR_CONVERTED_TIME_MICROS = 8,
+    MDR_CONVERTED_TIMESTAMP_MILLIS = 9,
+    MDR_CONVERTED_TIMESTAMP_MICROS = 10,
+    MDR_CONVERTED_UINT_8 = 11,
+    MDR_CONVERTED_UINT_16 = 12,
+    MDR_CONVERTED_UINT_32 = 13,
+    MDR_CONVERTED_UINT_64 = 14,
+    MDR_CONVERTED_INT_8 = 15,
+    MDR_CONVERTED_INT_16 = 16,
+    MDR_CONVERTED_INT_32 = 17,
+    MDR_CONVERTED_INT_64 = 18,
+    MDR_CONVERTED_JSON = 19,
+    MDR_CONVERTED_BSON = 20,
+    MDR_CONVERTED_INTERVAL = 21
+} mdr_converted_type;
+
+/* The members of the LogicalType union. */
+typedef enum {
+    MDR_LOGICAL_NONE = 0,
+    MDR_LOGICAL_STRING = 1,
+    MDR_LOGICAL_MAP = 2,
+    MDR_LOGICAL_LIST = 3,
+    MDR_LOGICAL_ENUM = 4,
+    MDR_LOGICAL_DECIMAL = 5,
+    MDR_LOGICAL_DATE = 6,
+    MDR_LOGICAL_TIME = 7,
+    MDR_LOGICAL_TIMESTAMP = 8,
+    MDR_LOGICAL_INTEGER = 10,
+    MDR_LOGICAL_NULL = 11,
+    MDR_LOGICAL_JSON = 12,
+    MDR_LOGICAL_BSON = 13,
+    MDR_LOGICAL_UUID = 14,
+    MDR_LOGICAL_FLOAT16 = 15,
+    MDR_LOGICAL_VARIANT = 16
+} mdr_logical_type;
+
+typedef enum { MDR_UNIT_MILLIS = 1, MDR_UNIT_MICROS = 2, MDR_UNIT_NANOS = 3 } mdr_time_unit;
+
+/* The members of the ColumnOrder union. */
+typedef enum {
+    MDR_ORDER_NONE = 0,
+    MDR_ORDER_TYPE = 1,
+    MDR_ORDER_IEEE_TOTAL = 2,
+    MDR_ORDER_INT96_TIMESTAMP = 3
+} mdr_column_order;
+
+/* How a stored value becomes a value of its leaf's type. */
+typedef enum {
+    MDR_STORED_SAME,       /* As it is: the same number, or the same bytes. */
+    MDR_STORED_SIGNED,     /* A signed integer of another width, or in a coarser unit. */
+    MDR_STORED_UNSIGNED,   /* An unsigned integer. */
+    MDR_STORED_BIG_ENDIAN, /* A decimal in bytes. */
+    MDR_STORED_INT96,
+    MDR_STORED_FLOAT16
+} mdr_stored_form;
+
+/* In `def_map`: the stored level stands for a null map key, which no row may have. */
+#define MDR_LEVEL_INVALID UINT8_MAX
+
+typedef struct {
+    mdr_physical_type physical;
+    uint32_t width; /* The bytes in one plain value: 0 for BYTE_ARRAY, and 1 for BOOLEAN. */
+    mdr_stored_form form;
+    int32_t multiplier; /* From the stored unit to the leaf's; 1 but for coarser times. */
+    /* Whether dates or timestamps count in Spark's older calendar, which is Julian before 1582. */
+    bool hybrid_calendar;
+    mdr_column_order order;
+    uint8_t max_def, max_rep;  /* As stored. */
+    const uint8_t *def_map;    /* From stored definition levels to the schema's. */
+    bool levels_are_canonical; /* Whether that map changes nothing. */
+} mdr_parquet_column;
+
+/* Plain-encoded, and not judged: for what can be trusted, see mdr_parquet_chunk_bounds(). */
+typedef struct {
+    mdr_bytes min, max;            /* `data` is NULL when absent. */
+    int64_t null_count, nan_count; /* -1 when absent. */
+    bool deprecated;               /* The bounds are the old fields, which compare as signed. */
+    bool min_exact, max_exact;
+} mdr_parquet_statistics;
+
+/* Lies within the file. A size of 0 means absent. */
+typedef struct {
+    uint64_t offset, size;
+} mdr_file_span;
+
+typedef struct {
+    mdr_file_span pages; /* With their headers, and the dictionary's first. */
+    uint64_t data_page_offset;
+    uint64_t uncompressed_bytes;
+    uint64_t value_count; /* Slots: nulls and empty lists count. */
+    mdr_codec codec;
+    uint32_t encodings; /* Bit `1 << encoding` for each one listed. */
+    mdr_parquet_statistics statistics;
+    mdr_file_span column_index, offset_index;
+} mdr_parquet_chunk;
+
+typedef struct mdr_parquet_footer {
+    const mdr_parquet_column *columns; /* By leaf number. */
+    const mdr_parquet_chunk *chunks;   /* See mdr_parquet_chunk_at(). */
+    const char *created_by;            /* Empty when absent. */
+    uint64_t offset;                   /* Where the footer starts. */
+} mdr_parquet_footer;
+
+static inline const mdr_parquet_chunk *mdr_parquet_chunk_at(const mdr_parquet_file *file,
+                                                            size_t group, size_t leaf) {
+    return &file->footer->chunks[group * file->schema->leaf_count + leaf];
+}
+
+/* Fills all of `file` but its `file` member from the footer's `bytes`, which start at `offset`
+ * and must outlive it. The caller releases its schema, also on failure. */
+mdr_status mdr_parquet_footer_parse(mdr_parquet_file *file, mdr_bytes bytes, uint64_t offset,
+                                    mdr_arena *arena, mdr_error *err);
+
+#endif
