@@ -42,7 +42,8 @@ typedef struct {
     size_t leaf_count;
 } mdr_schema;
 
-/* Copies `columns` deeply. Refuses, by name, what passes the limits above and empty structs. */
+/* Copies `columns` deeply. Refuses, by name, what passes the limits above and empty structs. The
+ * children of lists and maps get their standard names. */
 mdr_status mdr_schema_create(const mdr_schema **out, const mdr_field *columns, size_t count,
                              mdr_error *err);
 const mdr_schema *mdr_schema_retain(const mdr_schema *schema);

@@ -7,6 +7,8 @@
 __extension__ typedef __int128 mdr_int128;
 __extension__ typedef unsigned __int128 mdr_uint128;
 
+#define MDR_MAX_PRECISION 38
+
 typedef enum {
     MDR_TYPE_BOOLEAN,       /* 1 byte, 0 or 1 */
     MDR_TYPE_BYTE,          /* int32 */
@@ -45,6 +47,19 @@ static inline bool mdr_type_is_nested(mdr_type type) {
     return type.kind >= MDR_TYPE_STRUCT;
 }
 
+static inline bool mdr_type_is_integer(mdr_type type) {
+    return type.kind >= MDR_TYPE_BYTE && type.kind <= MDR_TYPE_LONG;
+}
+
+static inline bool mdr_type_is_exact_number(mdr_type type) {
+    return mdr_type_is_integer(type) || type.kind == MDR_TYPE_DECIMAL;
+}
+
+static inline bool mdr_type_is_timestamp(mdr_type type) { /* In any unit, with a zone or not. */
+    return type.kind == MDR_TYPE_TIMESTAMP || type.kind == MDR_TYPE_TIMESTAMP_NTZ ||
+           type.kind == MDR_TYPE_TIMESTAMP_NS || type.kind == MDR_TYPE_TIMESTAMP_NTZ_NS;
+}
+
 static inline bool mdr_type_is_real(mdr_type type) {
     return type.kind == MDR_TYPE_FLOAT || type.kind == MDR_TYPE_DOUBLE ||
            type.kind == MDR_TYPE_FLOAT16;
@@ -70,6 +85,9 @@ typedef struct {
 mdr_type_label mdr_type_name(mdr_type type);
 /* A primitive type by Delta's name or a common SQL one ("int", "bigint"), ignoring case. */
 bool mdr_type_parse(const char *name, mdr_type *type);
+
+/* The most digits before the point, in an integer or a decimal. */
+int mdr_type_whole_digits(mdr_type type);
 
 /* Whether every value of `from` is exactly a value of `to`. */
 bool mdr_type_widens(mdr_type from, mdr_type to);

@@ -65,7 +65,33 @@ static inline mdr_bytes mdr_vector_bytes(const mdr_vector *vector, size_t slot) 
     return (mdr_bytes){vector->bytes.data + values[slot], values[slot + 1] - values[slot]};
 }
 
+static inline void mdr_vector_swap(mdr_vector *a, mdr_vector *b) {
+    mdr_vector held = *a;
+    *a = *b;
+    *b = held;
+}
+
 mdr_value mdr_vector_value(const mdr_vector *vector, size_t slot); /* Of a slot that has one. */
+
+/* Writes `value` as one element of `values`, for a type of fixed width. */
+static inline void mdr_value_store(void *place, mdr_type type, size_t width,
+                                   const mdr_value *value) {
+    if (width == 8) {
+        if (type.kind == MDR_TYPE_DOUBLE)
+            *(double *)place = value->real;
+        else
+            *(int64_t *)place = (int64_t)value->integer;
+    } else if (width == 4) {
+        if (mdr_type_is_real(type))
+            *(float *)place = (float)value->real;
+        else
+            *(int32_t *)place = (int32_t)value->integer;
+    } else if (width == 1) {
+        *(uint8_t *)place = (uint8_t)value->integer;
+    } else {
+        memcpy(place, &value->integer, sizeof value->integer);
+    }
+}
 
 /* Adds one slot. `value` is read only when def is max_def. */
 mdr_status mdr_vector_push(mdr_vector *vector, uint8_t def, uint8_t rep, const mdr_value *value,
@@ -80,6 +106,13 @@ mdr_status mdr_vector_append(mdr_vector *vector, const mdr_vector *from, size_t 
                              size_t count, mdr_error *err);
 mdr_status mdr_vector_gather(mdr_vector *vector, const mdr_vector *from, const uint32_t *slots,
                              size_t count, mdr_error *err);
+
+/* Keeps only `slots`, which ascend, in place. */
+void mdr_vector_keep(mdr_vector *vector, const uint32_t *slots, size_t count);
+/* The same by rows, of which a repeated leaf has fewer than slots. */
+void mdr_vector_keep_rows(mdr_vector *vector, const uint32_t *rows, size_t count);
+/* The first slot of the row that comes `row_count` rows after the one at `slot`. */
+size_t mdr_vector_skip_rows(const mdr_vector *vector, size_t slot, size_t row_count);
 
 /* Replaces codes with the bytes that they stand for. Does nothing without a dictionary. */
 mdr_status mdr_vector_flatten(mdr_vector *vector, mdr_error *err);

@@ -1,0 +1,107 @@
+/* Finding a schema's fields by name. */
+#include "base/text.h"
+#include "column/schema.h"
+
+#define MAX_SUGGESTED_NAME 128 /* Bytes. Longer names get no "did you mean". */
+
+static char folded(char letter) {
+    return letter >= 'A' && letter <= 'Z' ? (char)(letter - 'A' + 'a') : letter;
+}
+
+const mdr_field *mdr_field_named(const mdr_field *fields, size_t count, const char *name) {
+    const mdr_field *similar = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!mdr_equal_ignoring_case(fields[i].name, name)) continue;
+        if (strcmp(fields[i].name, name) == 0) return &fields[i];
+        if (!similar) similar = &fields[i];
+    }
+    return similar;
+}
+
+/* What follows `name` at the start of `text`, or NULL. Within quotes, a quote is doubled. */
+static const char *skip_name(const char *text, const char *name, char quote, bool exact) {
+    if (quote && *text++ != quote) return NULL;
+    for (; *name; name++, text++) {
+        if (exact ? *text != *name : folded(*text) != folded(*name)) return NULL;
+        if (*name == quote && *++text != quote) return NULL;
+    }
+    return !quote ? text : *text == quote ? text + 1 : NULL;
+}
+
+/* A name that takes up all of `text` wins over one that only starts it. */
+static const mdr_field *resolve(const mdr_field *fields, size_t count, const char *text,
+                                bool exact) {
+    static const char quotes[] = {'\0', '`', '"'};
+    const mdr_field *inner = NULL;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < sizeof quotes; j++) {
+            const char *rest = skip_name(text, fields[i].name, quotes[j], exact);
+            if (rest && !*rest) return &fields[i];
+            if (rest && *rest == '.' && !inner && fields[i].type.kind == MDR_TYPE_STRUCT)
+                inner = resolve(fields[i].children, fields[i].child_count, rest + 1, exact);
+        }
+    }
+    return inner;
+}
+
+/* Insertions, deletions, changes and swaps of neighbours, ignoring case. */
+static size_t edit_distance(const char *a, const char *b) {
+    size_t a_size = strlen(a), b_size = strlen(b);
+    if (a_size > MAX_SUGGESTED_NAME || b_size > MAX_SUGGESTED_NAME) return SIZE_MAX;
+    size_t rows[3][MAX_SUGGESTED_NAME + 1] = {{0}};
+    for (size_t j = 0; j <= b_size; j++) rows[0][j] = j;
+    for (size_t i = 1; i <= a_size; i++) {
+        size_t *row = rows[i % 3], *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
+        row[0] = i;
+        for (size_t j = 1; j <= b_size; j++) {
+            size_t best = above[j - 1] + (folded(a[i - 1]) != folded(b[j - 1]));
+            best = MDR_MIN(best, MDR_MIN(above[j], row[j - 1]) + 1);
+            if (i > 1 && j > 1 && folded(a[i - 1]) == folded(b[j - 2]) &&
+                folded(a[i - 2]) == folded(b[j - 1]))
+                best = MDR_MIN(best, two_above[j - 2] + 1);
+            row[j] = best;
+        }
+    }
+    return rows[a_size % 3][b_size];
+}
+
+typedef struct {
+    const mdr_field *field;
+    size_t distance;
+} suggestion;
+
+static void suggest(suggestion *best, const mdr_field *fields, size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++) {
+        size_t distance = edit_distance(fields[i].path, name);
+        if (fields[i].parent && mdr_equal_ignoring_case(fields[i].name, name)) distance = 0;
+        if (distance < best->distance) *best = (suggestion){&fields[i], distance};
+        if (fields[i].type.kind == MDR_TYPE_STRUCT)
+            suggest(best, fields[i].children, fields[i].child_count, name);
+    }
+}
+
+mdr_status mdr_schema_find(const mdr_field **out, const mdr_schema *schema, const char *name,
+                           const char *owner, mdr_error *err) {
+    *out = resolve(schema->columns, schema->column_count, name, true);
+    if (!*out) *out = resolve(schema->columns, schema->column_count, name, false);
+    if (*out) return MDR_OK;
+    suggestion best = {.distance = (strlen(name) + 1) / 3 + 1};
+    suggest(&best, schema->columns, schema->column_count, name);
+    if (!best.field) return mdr_fail(err, MDR_INVALID, "no column \"%s\" in %s", name, owner);
+    return mdr_fail(err, MDR_INVALID, "no column \"%s\" in %s; did you mean \"%s\"?", name, owner,
+                    best.field->path);
+}
+
+const mdr_field *mdr_schema_counterpart(const mdr_schema *schema, const mdr_field *field) {
+    const mdr_field *fields = schema->columns;
+    size_t count = schema->column_count;
+    if (field->parent) {
+        const mdr_field *parent = mdr_schema_counterpart(schema, field->parent);
+        if (!parent || parent->type.kind != field->parent->type.kind) return NULL;
+        fields = parent->children;
+        count = parent->child_count;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(fields[i].physical_name, field->physical_name) == 0) return &fields[i];
+    return NULL;
+}
