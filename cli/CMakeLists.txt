@@ -1,0 +1,32 @@
+# Each commands/NAME.c defines NAME_command, and the table of them is made here.
+file(GLOB command_sources CONFIGURE_DEPENDS commands/*.c)
+foreach(source ${command_sources})
+  get_filename_component(name ${source} NAME_WE)
+  string(APPEND command_declarations "extern const cli_command ${name}_command;\n")
+  string(APPEND command_entries "    &${name}_command,\n")
+endforeach()
+configure_file(command_table.c.in command_table.c @ONLY)
+
+file(GLOB framework_sources CONFIGURE_DEPENDS *.c)
+add_executable(meander_cli ${framework_sources} ${command_sources}
+                           ${CMAKE_CURRENT_BINARY_DIR}/command_table.c)
+set_target_properties(meander_cli PROPERTIES OUTPUT_NAME meander
+                                             RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_include_directories(meander_cli PRIVATE .)
+target_link_libraries(meander_cli PRIVATE meander_static)
+
+include(GNUInstallDirs)
+install(TARGETS meander_cli RUNTIME COMPONENT cli)
+
+# Installs, as FOLDER/FILE, what the program prints when given the remaining arguments.
+function(install_printed folder file)
+  add_custom_command(OUTPUT ${file} COMMAND meander_cli ${ARGN} > ${file} DEPENDS meander_cli)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${file} DESTINATION ${folder} COMPONENT cli)
+endfunction()
+
+if(NOT CMAKE_CROSSCOMPILING)
+  install_printed(${CMAKE_INSTALL_MANDIR}/man1 meander.1 manual)
+  install_printed(${CMAKE_INSTALL_DATADIR}/bash-completion/completions meander.bash completion bash)
+  install_printed(${CMAKE_INSTALL_DATADIR}/zsh/site-functions _meander completion zsh)
+  add_custom_target(meander_cli_documents ALL DEPENDS meander.1 meander.bash _meander)
+endif()

@@ -1,4 +1,11 @@
 pkg_check_modules(cmocka IMPORTED_TARGET cmocka)
+
+# Tests that are not one cmocka file each bring their own rules.
+file(GLOB test_rules CONFIGURE_DEPENDS *.cmake)
+foreach(rules ${test_rules})
+  include(${rules})
+endforeach()
+
 if(NOT cmocka_FOUND)
   message(STATUS "cmocka is not installed: the C tests are left out")
   return()
