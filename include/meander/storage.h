@@ -1,6 +1,131 @@
+/* Storage providers: the plug-in point through which Meander reaches every file.
+ *
+ * A location is an absolute path or a URL. It is never percent-encoded and has no trailing slash.
+ * A provider either reaches storage itself or wraps another, to encrypt, cache or observe.
+ * Its functions are called from many threads at once, except that an output serves one thread at a
+ * time. `err` is never NULL, and a failure fills it. */
 #ifndef MEANDER_STORAGE_H
 #define MEANDER_STORAGE_H
 
 #include <meander/table.h>
+
+/* Raised only when the meaning of something here changes. Additions go by struct_size. */
+#define MDR_STORAGE_VERSION 1
+
+#define MDR_SIZE_UNKNOWN UINT64_MAX
+
+/* A file or folder. */
+typedef struct {
+    size_t struct_size;
+    const char *name; /* Within its folder. */
+    bool is_folder;
+    bool is_link;        /* A symbolic link. The other fields describe its target, if any. */
+    uint64_t size;       /* Of a file, in storage. */
+    int64_t modified_ms; /* Of a file, since 1970. */
+} mdr_storage_entry;
+#define MDR_STORAGE_ENTRY_INIT                                                                     \
+    { sizeof(mdr_storage_entry) }
+
+/* The entry is lent for the call. A failure ends the listing, which returns it. */
+typedef mdr_status (*mdr_storage_visitor)(void *state, const mdr_storage_entry *entry,
+                                          mdr_error *err);
+
+/* Every function is required, unless it says that it is optional. Each takes `state` first. */
+typedef struct {
+    size_t struct_size;
+    void *state;
+    void (*close)(void *state); /* Optional. Called last, when no file is open. */
+
+    /* Opens a file for reading; MDR_NOT_FOUND when it is missing. `metadata` is what `finish` gave
+     * for it. *size comes in as the size in storage or MDR_SIZE_UNKNOWN, and goes out as the number
+     * of bytes that can be read. */
+    mdr_status (*open)(void *state, const char *location, mdr_properties metadata, uint64_t *size,
+                       void **file, mdr_error *err);
+    /* May read fewer bytes than asked for. A *count of 0 means the end of the file. */
+    mdr_status (*read)(void *state, void *file, uint64_t offset, void *data, size_t size,
+                       size_t *count, mdr_error *err);
+    void (*close_file)(void *state, void *file);
+
+    /* Starts a file under a new name, making the folders above it. */
+    mdr_status (*create)(void *state, const char *location, void **output, mdr_error *err);
+    /* Takes all of the bytes or fails. */
+    mdr_status (*write)(void *state, void *output, const void *data, size_t size, mdr_error *err);
+    /* Completes the file, and gives its size in storage and its custom metadata, which stays lent
+     * until `close_output`. The commit stores the metadata, and every `open` gets it back. The file
+     * is durable at the latest when the next `sync` has returned. */
+    mdr_status (*finish)(void *state, void *output, uint64_t *size, mdr_properties *metadata,
+                         mdr_error *err);
+    /* Leaves no file behind unless `finish` succeeded. */
+    void (*close_output)(void *state, void *output);
+    /* Optional. Makes every finished file durable. Called before each put. */
+    mdr_status (*sync)(void *state, mdr_error *err);
+
+    /* Visits a folder's direct children in any order; when `after` is not NULL, it may leave out
+     * those whose name is not above it, byte by byte. It visits all of them or fails. A missing
+     * folder is MDR_NOT_FOUND where storage can tell. */
+    mdr_status (*list)(void *state, const char *folder, const char *after,
+                       mdr_storage_visitor visit, void *visit_state, mdr_error *err);
+    /* Describes a file or folder, but for its name; MDR_NOT_FOUND when it is missing. */
+    mdr_status (*stat)(void *state, const char *location, mdr_storage_entry *entry, mdr_error *err);
+    /* Deletes a file, or a link but not its target. One that is already gone is a success. */
+    mdr_status (*remove)(void *state, const char *location, mdr_error *err);
+
+    /* Both write a small file without metadata, durably, and so that readers see all of it or
+     * none. Of any number of racing `put_if_absent` calls, on any machines, at most one succeeds
+     * and the losers get MDR_EXISTS. After another failure the file may have been written. */
+    mdr_status (*put)(void *state, const char *location, const void *data, size_t size,
+                      mdr_error *err);
+    mdr_status (*put_if_absent)(void *state, const char *location, const void *data, size_t size,
+                                mdr_error *err);
+    /* Optional. Reads a whole small file, where that is cheaper than `open` and `read`. */
+    mdr_status (*get)(void *state, const char *location, mdr_sink sink, mdr_error *err);
+
+    /* Optional. Encrypts, in place, the bytes at `offset` of a local spill file; a second call
+     * restores them. `scratch_id` is unique in the process, and no offset is written twice. */
+    mdr_status (*cipher_scratch)(void *state, uint64_t scratch_id, uint64_t offset, void *data,
+                                 size_t size, mdr_error *err);
+
+    uint64_t read_gap; /* The bytes that are cheaper to read through than to skip. */
+} mdr_storage_provider;
+#define MDR_STORAGE_PROVIDER_INIT                                                                  \
+    { sizeof(mdr_storage_provider) }
+
+/* What a provider is made from. All of it but `location` outlives the provider. */
+typedef struct {
+    size_t struct_size;
+    const char *location;              /* The table or input that it is for. */
+    mdr_properties options;            /* The session's. Ignore keys that you don't know. */
+    const mdr_storage_provider *inner; /* The location's own provider for a wrapper, else NULL. */
+    bool (*cancelled)(void *callback_state); /* Or NULL. Poll it while waiting. */
+    void *callback_state;
+} mdr_storage_request;
+
+typedef enum {
+    /* Reaches storage itself. It serves the URLs whose scheme is its name, and every location of a
+     * session that names it. */
+    MDR_STORAGE_BASE = 0,
+    /* Wraps the location's provider for all files, and stores their bytes as they are. */
+    MDR_STORAGE_WRAPPER = 1,
+    /* Wraps it for a table's data files only, and stores other bytes than it is given. The log and
+     * the user's input and output, which have no custom metadata, go around it. */
+    MDR_STORAGE_TRANSFORM = 2
+} mdr_storage_kind;
+
+typedef struct {
+    size_t struct_size;
+    uint32_t version; /* MDR_STORAGE_VERSION */
+    mdr_storage_kind kind;
+    const char *name; /* Up to 63 of a-z, 0-9, "+", "-" and ".". */
+    /* Fills `provider`, which arrives zeroed but for its size: set no field beyond that size. */
+    mdr_status (*create)(void *state, const mdr_storage_request *request,
+                         mdr_storage_provider *provider, mdr_error *err);
+    void *state;
+} mdr_storage_factory;
+#define MDR_STORAGE_FACTORY_INIT                                                                   \
+    { sizeof(mdr_storage_factory), MDR_STORAGE_VERSION }
+
+/* Makes a factory known for the rest of the process, so its code and state must last that long.
+ * The struct and its name are copied. MDR_EXISTS when the name is taken; "file" is built in. */
+MDR_API mdr_status mdr_storage_register(const mdr_storage_factory *factory, mdr_error *err);
 
 #endif

@@ -4,21 +4,28 @@
 #ifndef MDR_STORAGE_STORE_H
 #define MDR_STORAGE_STORE_H
 
+#include <meander/storage.h>
+
 #include "base/buffer.h"
 #include "base/session.h"
-
-#define MDR_SIZE_UNKNOWN UINT64_MAX
 
 /* A user's path or URL as a location: absolute, and without a trailing slash or `file:`. */
 mdr_status mdr_location_resolve(char **out, const char *text, mdr_error *err);
 char *mdr_location_join(const char *folder, const char *relative); /* NULL without memory. */
 const char *mdr_location_name(const char *location);               /* Its last component. */
+/* The length of the scheme in "scheme:/...", or 0 for a path. */
+size_t mdr_location_scheme_size(const char *text);
+/* Appends `text` with each %XX as its byte. Any other percent sign stays. */
+void mdr_append_percent_decoded(mdr_buffer *out, mdr_bytes text);
 
 typedef struct mdr_store mdr_store;
 
 /* The store for `location` and its neighbours. Holds a reference to the session. */
 mdr_status mdr_store_open(mdr_store **out, mdr_session *session, const char *location,
                           mdr_error *err);
+/* The same with a provider's name (or NULL), such as a table remembers, for the session's. */
+mdr_status mdr_store_open_named(mdr_store **out, mdr_session *session, const char *location,
+                                const char *provider_name, mdr_error *err);
 mdr_store *mdr_store_retain(mdr_store *store);
 void mdr_store_close(mdr_store *store);
 mdr_session *mdr_store_session(const mdr_store *store);
@@ -27,15 +34,11 @@ mdr_session *mdr_store_session(const mdr_store *store);
  * It is `store` without the providers that transform bytes. Borrowed. */
 mdr_store *mdr_store_plain(mdr_store *store);
 
-typedef struct {
-    const char *name; /* Within its folder. */
-    bool is_folder;
-    uint64_t size;
-    int64_t modified_ms;
-} mdr_entry;
+typedef mdr_storage_entry mdr_entry;
 
 /* Calls `visit` for each direct child, in any order, or only those whose name is above `after`
- * when that is not NULL. A missing folder is MDR_NOT_FOUND where the store can tell. */
+ * when that is not NULL. A missing folder is MDR_NOT_FOUND where the store can tell. Links are
+ * followed and flagged; one that leads back to `folder` or above is left out, so walks end. */
 typedef mdr_status (*mdr_entry_visitor)(void *state, const mdr_entry *entry, mdr_error *err);
 mdr_status mdr_store_list(mdr_store *store, const char *folder, const char *after,
                           mdr_entry_visitor visit, void *state, mdr_error *err);
@@ -48,6 +51,9 @@ mdr_status mdr_store_get(mdr_store *store, const char *location, mdr_buffer *out
 mdr_status mdr_store_put(mdr_store *store, const char *location, mdr_bytes data, mdr_error *err);
 mdr_status mdr_store_put_if_absent(mdr_store *store, const char *location, mdr_bytes data,
                                    mdr_error *err);
+/* Makes finished outputs durable, names included. Both puts do so first; call it only when no put
+ * on this store follows, as in a task whose commit happens elsewhere. */
+mdr_status mdr_store_sync(mdr_store *store, mdr_error *err);
 
 typedef struct mdr_file mdr_file;
 
@@ -69,7 +75,8 @@ typedef struct mdr_output mdr_output;
 mdr_status mdr_output_open(mdr_output **out, mdr_store *store, const char *location,
                            mdr_error *err);
 mdr_sink mdr_output_sink(mdr_output *output);
-/* Makes the file durable. Gives its size in storage, and the provider's metadata in `arena`. */
+/* Completes the file; see mdr_store_sync(). Gives its size in storage, and the provider's metadata
+ * in `arena`. Either may be NULL. */
 mdr_status mdr_output_finish(mdr_output *output, uint64_t *size, mdr_properties *metadata,
                              mdr_arena *arena, mdr_error *err);
 void mdr_output_close(mdr_output *output); /* Deletes the file unless it was finished. */

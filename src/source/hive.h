@@ -1,0 +1,35 @@
+/* Hive partition folders, such as "year=2020/time=12%3A30/". */
+#ifndef MDR_SOURCE_HIVE_H
+#define MDR_SOURCE_HIVE_H
+
+#include "column/schema.h"
+#include "source/walk.h"
+
+#define MDR_HIVE_NULL "__HIVE_DEFAULT_PARTITION__"
+
+/* Appends a name or value as it is spelled in a folder's name. mdr_append_percent_decoded() is the
+ * way back. */
+void mdr_hive_escape(mdr_buffer *out, mdr_bytes text);
+/* Appends "name=value", without a slash. A NULL or empty value is null. */
+void mdr_hive_append_folder(mdr_buffer *out, const char *name, const char *value);
+
+/* The "name=value" folders of a relative path, outermost first, unescaped, in `arena`. A null has
+ * a NULL value. Other folders, and the file's own name, are passed over. */
+mdr_status mdr_hive_parse(mdr_properties *out, const char *relative, mdr_arena *arena,
+                          mdr_error *err);
+
+typedef struct {
+    const mdr_field *columns; /* Nullable, outermost first. */
+    size_t column_count;
+    /* For each file, its values in the order of `columns`, spelled as the log does, so that
+     * mdr_partition_value_parse() reads them. */
+    const mdr_properties *values;
+} mdr_hive_partitions;
+
+/* Finds the partition columns of `files`, in `arena`. `types` (column name to type name) sets some
+ * types. The others are integer, long, date or boolean when every value is spelled exactly as that
+ * type prints it, and otherwise string. MDR_INVALID when the files disagree on the columns. */
+mdr_status mdr_hive_infer(mdr_hive_partitions *out, const mdr_source_file *files, size_t file_count,
+                          mdr_properties types, mdr_arena *arena, mdr_error *err);
+
+#endif

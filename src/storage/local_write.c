@@ -1,0 +1,281 @@
+/* The local provider: writing so that a power cut loses nothing that was committed.
+ *
+ * A file is synced when it is finished. Its name is durable only once its folder is synced too, so
+ * folders are noted then, and each is synced once before the next put. A put writes and syncs a
+ * hidden file, gives it its name in one step, and syncs the folder. */
+#define _GNU_SOURCE /* sync_file_range, renameat2 */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/map.h"
+#include "base/system.h"
+#include "storage/local.h"
+#include "storage/posix.h"
+
+#define WRITE_BACK_BYTES (4 * MDR_MIB)
+
+typedef struct {
+    char *root;
+    pthread_mutex_t lock; /* Guards the rest. */
+    mdr_map noted;        /* The folders in `unsynced`. */
+    MDR_ARRAY(const char *) unsynced;
+    mdr_arena names;
+    int lost_cause; /* The errno of a failed sync. Trying again could succeed and prove nothing. */
+} local_state;
+
+typedef struct {
+    int descriptor;
+    uint64_t size, written_back;
+    bool finished;
+    char path[];
+} local_output;
+
+/* The length of the folder above the first `size` bytes of `path`; 0 for "/". */
+static size_t parent_size(const char *path, size_t size) {
+    while (size > 0 && path[--size] != '/') continue;
+    return size;
+}
+
+static bool note_locked(local_state *local, const char *path, size_t size) {
+    mdr_bytes folder = {(const uint8_t *)path, MDR_MAX(size, 1)};
+    if (mdr_map_get(&local->noted, folder) != MDR_NONE) return true;
+    const char *name = mdr_arena_copy(&local->names, folder.data, folder.size);
+    return name && MDR_ARRAY_PUSH(&local->unsynced, name) && mdr_map_put(&local->noted, folder, 0);
+}
+
+/* Notes the folder that holds the first `size` bytes of `path`, and those above it in the table:
+ * another process may have made one and not synced it yet. */
+static mdr_status note_folders(local_state *local, const char *path, size_t size, mdr_error *err) {
+    size_t root_size = strlen(local->root);
+    bool inside = strncmp(path, local->root, root_size) == 0, noted;
+    pthread_mutex_lock(&local->lock);
+    do {
+        size = parent_size(path, size);
+        noted = note_locked(local, path, size);
+    } while (noted && inside && size > root_size);
+    pthread_mutex_unlock(&local->lock);
+    return mdr_allocated(noted, err);
+}
+
+static mdr_status sync_folder_locked(local_state *local, const char *folder, mdr_error *err) {
+    int descriptor, cause = mdr_posix_open(&descriptor, folder, O_RDONLY | O_DIRECTORY);
+    if (cause == ENOENT || cause == EACCES) return MDR_OK; /* Gone, or not ours to sync. */
+    if (cause) return mdr_posix_fail(err, MDR_IO, cause, "sync", folder);
+    cause = mdr_posix_sync(descriptor);
+    close(descriptor);
+    if (cause == 0 || cause == EINVAL || cause == ENOTSUP) return MDR_OK; /* Not all can. */
+    local->lost_cause = cause;
+    return mdr_posix_fail(err, MDR_IO, cause, "sync", folder);
+}
+
+static void forget_folders(local_state *local) {
+    local->unsynced.count = 0;
+    mdr_map_free(&local->noted);
+    local->noted = (mdr_map){0};
+    mdr_arena_free(&local->names);
+}
+
+/* The lock is held throughout, so that no other thread commits while its folders are half done. */
+static mdr_status local_sync(void *state, mdr_error *err) {
+    local_state *local = state;
+    mdr_status status = MDR_OK;
+    pthread_mutex_lock(&local->lock);
+    if (local->lost_cause)
+        status = mdr_posix_fail(err, MDR_IO, local->lost_cause, "sync", local->root);
+    for (size_t i = 0; status == MDR_OK && i < local->unsynced.count; i++)
+        status = sync_folder_locked(local, local->unsynced.items[i], err);
+    if (status == MDR_OK) forget_folders(local);
+    pthread_mutex_unlock(&local->lock);
+    return status;
+}
+
+/* Makes the folder that is the first `size` bytes of `path`, which it restores. */
+static mdr_status make_folders(local_state *local, char *path, size_t size, mdr_error *err) {
+    if (size == 0) return MDR_OK;
+    path[size] = '\0';
+    mdr_status status = MDR_OK;
+    int cause = mkdir(path, 0777) == 0 ? 0 : errno;
+    if (cause == ENOENT) {
+        status = make_folders(local, path, parent_size(path, size), err);
+        cause = status != MDR_OK || mkdir(path, 0777) == 0 ? 0 : errno;
+    }
+    if (cause && cause != EEXIST) status = mdr_posix_fail(err, MDR_IO, cause, "create", path);
+    path[size] = '/';
+    return status == MDR_OK ? note_folders(local, path, size, err) : status;
+}
+
+static mdr_status open_new(local_state *local, local_output *output, mdr_error *err) {
+    const int flags = O_WRONLY | O_CREAT | O_EXCL;
+    char *path = output->path;
+    int cause = mdr_posix_open(&output->descriptor, path, flags);
+    if (cause == ENOENT) {
+        MDR_TRY(make_folders(local, path, parent_size(path, strlen(path)), err));
+        cause = mdr_posix_open(&output->descriptor, path, flags);
+    }
+    if (cause == EEXIST) return mdr_posix_fail(err, MDR_EXISTS, cause, "create", path);
+    return cause ? mdr_posix_fail(err, MDR_IO, cause, "create", path) : MDR_OK;
+}
+
+static mdr_status local_create(void *state, const char *location, void **out, mdr_error *err) {
+    size_t path_size = strlen(location) + 1;
+    local_output *output = mdr_calloc(1, sizeof *output + path_size);
+    if (!output) return mdr_no_memory(err);
+    memcpy(output->path, location, path_size);
+    mdr_status status = open_new(state, output, err);
+    if (status == MDR_OK)
+        *out = output;
+    else
+        mdr_free(output);
+    return status;
+}
+
+/* Lets the disk work while the caller encodes, so that the final sync is short. A failure here
+ * shows in that sync. */
+static void start_write_back(local_output *output) {
+#ifdef SYNC_FILE_RANGE_WRITE
+    uint64_t end = output->size / WRITE_BACK_BYTES * WRITE_BACK_BYTES;
+    if (end == output->written_back) return;
+    sync_file_range(output->descriptor, (off_t)output->written_back,
+                    (off_t)(end - output->written_back), SYNC_FILE_RANGE_WRITE);
+    output->written_back = end;
+#else
+    (void)output;
+#endif
+}
+
+static mdr_status local_write(void *state, void *handle, const void *data, size_t size,
+                              mdr_error *err) {
+    (void)state;
+    local_output *output = handle;
+    int cause = mdr_posix_write_all(output->descriptor, output->size, data, size);
+    if (cause) return mdr_posix_fail(err, MDR_IO, cause, "write", output->path);
+    output->size += size;
+    start_write_back(output);
+    return MDR_OK;
+}
+
+static mdr_status sync_and_close(local_output *output, mdr_error *err) {
+    int cause = mdr_posix_sync(output->descriptor);
+    if (close(output->descriptor) != 0 && !cause && errno != EINTR) cause = errno;
+    output->descriptor = -1;
+    return cause ? mdr_posix_fail(err, MDR_IO, cause, "write", output->path) : MDR_OK;
+}
+
+static mdr_status local_finish(void *state, void *handle, uint64_t *size, mdr_properties *metadata,
+                               mdr_error *err) {
+    local_output *output = handle;
+    MDR_TRY(sync_and_close(output, err));
+    MDR_TRY(note_folders(state, output->path, strlen(output->path), err));
+    output->finished = true;
+    *size = output->size;
+    *metadata = (mdr_properties){0};
+    return MDR_OK;
+}
+
+static void local_close_output(void *state, void *handle) {
+    (void)state;
+    local_output *output = handle;
+    if (output->descriptor >= 0) close(output->descriptor);
+    if (!output->finished) unlink(output->path);
+    mdr_free(output);
+}
+
+static mdr_status local_remove(void *state, const char *location, mdr_error *err) {
+    (void)state;
+    if (unlink(location) == 0 || errno == ENOENT) return MDR_OK;
+    return mdr_posix_fail(err, MDR_IO, errno, "delete", location);
+}
+
+static bool means_unsupported(int cause) {
+    return cause == EPERM || cause == ENOTSUP || cause == ENOSYS || cause == EINVAL;
+}
+
+static mdr_status name_if_absent(const char *hidden, const char *location, mdr_error *err) {
+    int cause = link(hidden, location) == 0 ? 0 : errno;
+    /* NFS can make the link, lose the reply, and then report that the name is taken. */
+    struct stat facts;
+    if (cause && stat(hidden, &facts) == 0 && facts.st_nlink == 2) cause = 0;
+#ifdef RENAME_NOREPLACE
+    if (means_unsupported(cause))
+        cause = renameat2(AT_FDCWD, hidden, AT_FDCWD, location, RENAME_NOREPLACE) == 0 ? 0 : errno;
+#endif
+    if (cause == EEXIST) return mdr_fail(err, MDR_EXISTS, "%s already exists", location);
+    if (means_unsupported(cause))
+        return mdr_fail(err, MDR_IO,
+                        "cannot create %s safely: its file system has neither hard links nor an "
+                        "exclusive rename; keep the table on another",
+                        location);
+    return cause ? mdr_posix_fail(err, MDR_IO, cause, "create", location) : MDR_OK;
+}
+
+static mdr_status name_anyway(const char *hidden, const char *location, mdr_error *err) {
+    if (rename(hidden, location) == 0) return MDR_OK;
+    return mdr_posix_fail(err, MDR_IO, errno, "replace", location);
+}
+
+static mdr_status publish(local_state *local, const char *location, mdr_bytes content,
+                          mdr_status (*name)(const char *, const char *, mdr_error *),
+                          mdr_error *err) {
+    char uuid[MDR_UUID_SIZE];
+    MDR_TRY(mdr_uuid(uuid, err));
+    size_t size = strlen(location);
+    char *hidden = mdr_format("%.*s/.%s.tmp", (int)parent_size(location, size), location, uuid);
+    if (!hidden) return mdr_no_memory(err);
+    void *output = NULL;
+    mdr_status status;
+    MDR_CHECK(local_create(local, hidden, &output, err));
+    MDR_CHECK(local_write(local, output, content.data, content.size, err));
+    MDR_CHECK(sync_and_close(output, err));
+    /* Noted beforehand, so that little can fail once the file has its name; and again afterwards,
+     * in case another thread synced the folder in between. */
+    MDR_CHECK(note_folders(local, location, size, err));
+    MDR_CHECK(name(hidden, location, err));
+    MDR_CHECK(note_folders(local, location, size, err));
+cleanup:
+    if (output) local_close_output(local, output);
+    mdr_free(hidden);
+    return status == MDR_OK ? local_sync(local, err) : status;
+}
+
+static mdr_status local_put(void *state, const char *location, const void *data, size_t size,
+                            mdr_error *err) {
+    return publish(state, location, (mdr_bytes){data, size}, name_anyway, err);
+}
+
+static mdr_status local_put_if_absent(void *state, const char *location, const void *data,
+                                      size_t size, mdr_error *err) {
+    return publish(state, location, (mdr_bytes){data, size}, name_if_absent, err);
+}
+
+static void local_close(void *state) {
+    local_state *local = state;
+    forget_folders(local);
+    pthread_mutex_destroy(&local->lock);
+    mdr_free(local->unsynced.items);
+    mdr_free(local->root);
+    mdr_free(local);
+}
+
+mdr_status mdr_local_provide_writing(mdr_storage_provider *provider, const char *root,
+                                     mdr_error *err) {
+    local_state *local = mdr_calloc(1, sizeof *local);
+    if (!local || !(local->root = mdr_strdup(root))) {
+        mdr_free(local);
+        return mdr_no_memory(err);
+    }
+    pthread_mutex_init(&local->lock, NULL);
+    provider->state = local;
+    provider->close = local_close;
+    provider->create = local_create;
+    provider->write = local_write;
+    provider->finish = local_finish;
+    provider->close_output = local_close_output;
+    provider->sync = local_sync;
+    provider->remove = local_remove;
+    provider->put = local_put;
+    provider->put_if_absent = local_put_if_absent;
+    return MDR_OK;
+}

@@ -1,0 +1,183 @@
+/* Choosing a store's providers, and the calls that need no open file. */
+#include "storage/provider.h"
+
+static bool is_complete(const mdr_storage_provider *provider) {
+    return provider->open && provider->read && provider->close_file && provider->create &&
+           provider->write && provider->finish && provider->close_output && provider->list &&
+           provider->stat && provider->remove && provider->put && provider->put_if_absent;
+}
+
+static mdr_status create_store(mdr_store **out, mdr_session *session, const char *location,
+                               const mdr_storage_factory *factory, mdr_store *inner,
+                               mdr_error *err) {
+    mdr_store *store = mdr_calloc(1, sizeof *store);
+    if (!store) return mdr_no_memory(err);
+    atomic_init(&store->references, 1);
+    store->session = mdr_session_retain(session);
+    store->inner = inner ? mdr_store_retain(inner) : NULL;
+    store->transforms = factory->kind == MDR_STORAGE_TRANSFORM;
+
+    const mdr_session_options *options = &session->options;
+    mdr_storage_request request = {sizeof request,           location,
+                                   options->storage_options, inner ? &inner->provider : NULL,
+                                   options->cancelled,       options->callback_state};
+    mdr_storage_provider provider = MDR_STORAGE_PROVIDER_INIT;
+    mdr_status status;
+    MDR_CHECK(factory->create(factory->state, &request, &provider, MDR_ERROR_OR_SPARE(err)));
+    store->provider = provider;
+    if (!is_complete(&provider))
+        MDR_CHECK(mdr_fail(err, MDR_INVALID, "storage provider \"%s\" lacks a required function",
+                           factory->name));
+    *out = store;
+    store = NULL;
+cleanup:
+    mdr_store_close(store);
+    return status;
+}
+
+static mdr_status open_by_scheme(mdr_store **out, mdr_session *session, const char *location,
+                                 mdr_error *err) {
+    mdr_bytes scheme = {(const uint8_t *)location, mdr_location_scheme_size(location)};
+    const mdr_storage_factory *factory =
+        scheme.size ? mdr_storage_find(scheme) : &mdr_local_factory;
+    /* Only the scheme is shown, since the rest of a URL may hold a password. */
+    if (!factory || factory->kind != MDR_STORAGE_BASE)
+        return mdr_fail(err, MDR_UNSUPPORTED,
+                        "no storage provider serves %.*s: URLs; use a local path or a file: URL",
+                        (int)scheme.size, location);
+    return create_store(out, session, location, factory, NULL, err);
+}
+
+mdr_status mdr_store_open_named(mdr_store **out, mdr_session *session, const char *location,
+                                const char *provider_name, mdr_error *err) {
+    *out = NULL;
+    if (!provider_name) return open_by_scheme(out, session, location, err);
+    const mdr_storage_factory *factory = mdr_storage_find(mdr_bytes_of(provider_name));
+    if (!factory)
+        return mdr_fail(err, MDR_INVALID,
+                        "no storage provider is named \"%s\"; \"file\" is built in", provider_name);
+    mdr_store *inner = NULL;
+    if (factory->kind != MDR_STORAGE_BASE) MDR_TRY(open_by_scheme(&inner, session, location, err));
+    mdr_status status = create_store(out, session, location, factory, inner, err);
+    mdr_store_close(inner);
+    return status;
+}
+
+mdr_status mdr_store_open(mdr_store **out, mdr_session *session, const char *location,
+                          mdr_error *err) {
+    return mdr_store_open_named(out, session, location, session->options.storage, err);
+}
+
+mdr_store *mdr_store_retain(mdr_store *store) {
+    atomic_fetch_add(&store->references, 1);
+    return store;
+}
+
+void mdr_store_close(mdr_store *store) {
+    if (!store || atomic_fetch_sub(&store->references, 1) > 1) return;
+    if (store->provider.close) store->provider.close(store->provider.state);
+    mdr_store_close(store->inner);
+    mdr_session_close(store->session);
+    mdr_free(store);
+}
+
+mdr_session *mdr_store_session(const mdr_store *store) {
+    return store->session;
+}
+
+mdr_store *mdr_store_plain(mdr_store *store) {
+    return store->transforms ? store->inner : store;
+}
+
+typedef struct {
+    mdr_session *session;
+    const char *after;
+    mdr_entry_visitor visit;
+    void *state;
+} listing;
+
+static mdr_status visit_entry(void *state, const mdr_entry *given, mdr_error *err) {
+    const listing *list = state;
+    MDR_TRY(mdr_session_poll(list->session, err));
+    mdr_entry entry = MDR_STORAGE_ENTRY_INIT;
+    mdr_result_write(&entry, given);
+    if (!entry.name)
+        return mdr_fail(err, MDR_INVALID,
+                        "the storage provider listed an entry without a name or a struct_size");
+    /* An object store may hold such keys. They name no child, and would lead a walk astray. */
+    if (!*entry.name || strchr(entry.name, '/') || strcmp(entry.name, ".") == 0 ||
+        strcmp(entry.name, "..") == 0)
+        return MDR_OK;
+    if (list->after && strcmp(entry.name, list->after) <= 0) return MDR_OK;
+    return list->visit(list->state, &entry, err);
+}
+
+mdr_status mdr_store_list(mdr_store *store, const char *folder, const char *after,
+                          mdr_entry_visitor visit, void *state, mdr_error *err) {
+    listing list = {store->session, after, visit, state};
+    store->session->io.lists++;
+    return store->provider.list(store->provider.state, folder, after, visit_entry, &list,
+                                MDR_ERROR_OR_SPARE(err));
+}
+
+mdr_status mdr_store_stat(mdr_store *store, const char *location, mdr_entry *entry,
+                          mdr_error *err) {
+    *entry = (mdr_entry)MDR_STORAGE_ENTRY_INIT;
+    store->session->io.reads++;
+    MDR_TRY(store->provider.stat(store->provider.state, location, entry, MDR_ERROR_OR_SPARE(err)));
+    entry->name = mdr_location_name(location);
+    return MDR_OK;
+}
+
+mdr_status mdr_store_delete(mdr_store *store, const char *location, mdr_error *err) {
+    store->session->io.writes++;
+    return store->provider.remove(store->provider.state, location, MDR_ERROR_OR_SPARE(err));
+}
+
+static mdr_status get_by_reading(mdr_store *store, const char *location, mdr_buffer *out,
+                                 mdr_error *err) {
+    mdr_file *file;
+    MDR_TRY(mdr_file_open(&file, store, location, MDR_SIZE_UNKNOWN, (mdr_properties){0}, err));
+    uint64_t size = mdr_file_size(file);
+    mdr_status status = mdr_allocated(size <= PTRDIFF_MAX && mdr_buffer_reset(out, size), err);
+    if (status == MDR_OK) status = mdr_file_read(file, 0, out->data, out->size, err);
+    mdr_file_close(file);
+    return status;
+}
+
+mdr_status mdr_store_get(mdr_store *store, const char *location, mdr_buffer *out, mdr_error *err) {
+    MDR_TRY(mdr_allocated(mdr_buffer_reset(out, 0), err));
+    if (!store->provider.get) return get_by_reading(store, location, out, err);
+    store->session->io.reads++;
+    MDR_TRY(store->provider.get(store->provider.state, location, mdr_buffer_sink(out),
+                                MDR_ERROR_OR_SPARE(err)));
+    store->session->io.bytes_read += out->size;
+    return MDR_OK;
+}
+
+mdr_status mdr_store_sync(mdr_store *store, mdr_error *err) {
+    if (store->provider.sync)
+        return store->provider.sync(store->provider.state, MDR_ERROR_OR_SPARE(err));
+    return store->inner ? mdr_store_sync(store->inner, err) : MDR_OK;
+}
+
+/* What is put may name any file finished so far, so those must survive a power cut first. */
+static mdr_status prepare_put(mdr_store *store, size_t size, mdr_error *err) {
+    MDR_TRY(mdr_store_sync(store, err));
+    store->session->io.writes++;
+    store->session->io.bytes_written += size;
+    return MDR_OK;
+}
+
+mdr_status mdr_store_put(mdr_store *store, const char *location, mdr_bytes data, mdr_error *err) {
+    MDR_TRY(prepare_put(store, data.size, err));
+    return store->provider.put(store->provider.state, location, data.data, data.size,
+                               MDR_ERROR_OR_SPARE(err));
+}
+
+mdr_status mdr_store_put_if_absent(mdr_store *store, const char *location, mdr_bytes data,
+                                   mdr_error *err) {
+    MDR_TRY(prepare_put(store, data.size, err));
+    return store->provider.put_if_absent(store->provider.state, location, data.data, data.size,
+                                         MDR_ERROR_OR_SPARE(err));
+}
