@@ -1,6 +1,75 @@
+/* Adding rows to a table, and describing where rows come from. */
 #ifndef MEANDER_APPEND_H
 #define MEANDER_APPEND_H
 
+#include <meander/arrow.h>
 #include <meander/table.h>
+
+/* Rows to read: either `locations` or `stream`. A zero or NULL option is worked out from the
+ * content; where that leaves two readings, the call fails and names the option. */
+typedef struct {
+    size_t struct_size;
+    /* Parquet, CSV or JSON Lines files, folders of them, globs, Delta tables, or "-" for standard
+     * input. Text may be compressed with gzip or zstd. */
+    const char *const *locations;
+    size_t location_count;
+    struct ArrowArrayStream *stream; /* The call releases it, also on failure. */
+
+    bool truncate_nanoseconds; /* Drop digits finer than a microsecond, instead of failing. */
+    const char *format;        /* "parquet", "csv" or "jsonl". */
+    mdr_properties types;      /* Column name to primitive type, for columns that are new. */
+
+    /* For text. */
+    const char *encoding;     /* "utf-8", "utf-16le", "windows-1252", or another iconv name. */
+    const char *date_order;   /* "dmy", "mdy" or "ymd": how to read 01/02/2024 and 01/02/24. */
+    const char *decimal_mark; /* "." or ",". The other one then separates thousands. */
+
+    /* For CSV. */
+    const char *delimiter; /* One ASCII character, or "tab". */
+    uint64_t header_line;  /* Counted from 1. The lines above it are skipped. */
+    /* For files without a header; with `header_line`, in place of its names. */
+    const char *const *column_names;
+    size_t column_name_count;
+    const char *null_text;  /* An unquoted cell that is null in every column, such as "\\N". */
+    const char *blank_rows; /* A row of bare delimiters: "skip", or "keep" as a row of nulls. */
+} mdr_input;
+#define MDR_INPUT_INIT                                                                             \
+    { sizeof(mdr_input) }
+
+typedef struct {
+    size_t struct_size;
+    bool dry_run; /* Read and check the input, and write nothing. */
+    bool stage;   /* Leave the rows in staging, for a later optimize to index. */
+    /* A missing table is created when `layout` names columns or, unconverted, with `stage`. On a
+     * table that exists, `layout` and `partition_by` must agree with it. */
+    const mdr_layout_options *layout;
+    const char *const *partition_by;
+    size_t partition_by_count;
+    const char *new_columns; /* Those that the table lacks: "error" (default), "add", "ignore". */
+    /* With an application's name, nothing is done if it has already committed this number or a
+     * higher one. */
+    const char *txn_app;
+    int64_t txn_number;
+} mdr_append_options;
+#define MDR_APPEND_OPTIONS_INIT                                                                    \
+    { sizeof(mdr_append_options) }
+
+typedef struct {
+    size_t struct_size;
+    mdr_write_summary write;
+    bool created;         /* The table is new; on a dry run, it would be. */
+    bool already_applied; /* The application had reached `txn_number`, so no input was read. */
+    uint64_t rows_read;
+    uint64_t columns_added; /* Top-level or nested, by `new_columns`. */
+} mdr_append_result;
+#define MDR_APPEND_RESULT_INIT                                                                     \
+    { sizeof(mdr_append_result) }
+
+/* Adds the input's rows to the table at `location` in one commit. Columns match by name, ignoring
+ * case, and those that the input lacks are null. Input without rows commits nothing, unless it
+ * creates the table. A failure other than MDR_COMMIT_UNKNOWN leaves no file behind. */
+MDR_API mdr_status mdr_append(mdr_session *session, const char *location, const mdr_input *input,
+                              const mdr_append_options *options, mdr_append_result *result,
+                              mdr_error *err);
 
 #endif

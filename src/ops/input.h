@@ -1,0 +1,60 @@
+/* Users' rows, wherever they come from and whatever their format. Open the inputs, ask for their
+ * schema, decide on a target schema, and read them as one stream in it. */
+#ifndef MDR_OPS_INPUT_H
+#define MDR_OPS_INPUT_H
+
+#include <meander/append.h>
+
+#include "column/batch.h"
+#include "storage/store.h"
+
+typedef struct mdr_inputs mdr_inputs; /* One thread at a time, unless a call says otherwise. */
+
+/* Lists folders and globs, and copies pipes to scratch files of `store`, the table's. It borrows
+ * what `input` points to, and takes over its Arrow stream, also on failure. */
+mdr_status mdr_inputs_open(mdr_inputs **out, mdr_store *store, const mdr_input *input,
+                           mdr_error *err);
+void mdr_inputs_close(mdr_inputs *inputs);
+
+/* Releases the Arrow stream of an input (or NULL) that was never opened; else does nothing. */
+void mdr_input_discard(const mdr_input *input);
+
+typedef struct {
+    const char *location;
+    uint64_t size;
+    mdr_properties partition_values; /* From its Hive folders, unescaped. NULL values are null. */
+} mdr_input_file;
+
+/* The same for files that the caller has listed, which it borrows, and which are read through
+ * `store`. Of `options` (or NULL), `locations` and `stream` are not used. Reads nothing yet. */
+mdr_status mdr_inputs_open_files(mdr_inputs **out, mdr_store *store, const mdr_input *options,
+                                 const mdr_input_file *files, size_t count, mdr_error *err);
+
+/* The columns and struct fields that are present in any input, all nullable and without metadata.
+ * Those that `hints` (or NULL) has, by name ignoring case, take its spelling and primitive types.
+ * The others get storable types: from the `types` option, the files' own, or inferred from all of
+ * the text. It has no columns when every input is empty. The caller releases it. */
+mdr_status mdr_inputs_schema(const mdr_schema **out, mdr_inputs *inputs, const mdr_schema *hints,
+                             mdr_error *err);
+
+/* All rows in input order, in exactly `target`: what it lacks is dropped, and what an input lacks
+ * is null. A value that does not fit is an error that says where it is. Nullability is not
+ * checked. The stream borrows `inputs`. An Arrow stream can be read only once. */
+mdr_status mdr_inputs_read(mdr_stream **out, mdr_inputs *inputs, const mdr_schema *target,
+                           mdr_error *err);
+/* The same for one file of mdr_inputs_open_files(). Threads may read different files at once. */
+mdr_status mdr_inputs_read_file(mdr_stream **out, mdr_inputs *inputs, size_t index,
+                                const mdr_schema *target, mdr_error *err);
+
+typedef enum { MDR_NEW_COLUMNS_ERROR, MDR_NEW_COLUMNS_ADD, MDR_NEW_COLUMNS_IGNORE } mdr_new_columns;
+
+mdr_status mdr_new_columns_parse(mdr_new_columns *out, const char *text, mdr_error *err);
+
+/* The schema to write rows of `input` (from mdr_inputs_schema(), with `table` among the hints) in:
+ * `table` itself, retained, or with MDR_NEW_COLUMNS_ADD a wider one for mdr_transaction_evolve().
+ * Input that shares no column with the table is an error, unless it has none. */
+mdr_status mdr_new_columns_apply(const mdr_schema **out, mdr_new_columns policy,
+                                 const mdr_schema *table, const char *table_name,
+                                 const mdr_schema *input, mdr_error *err);
+
+#endif
