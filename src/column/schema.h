@@ -34,6 +34,11 @@ typedef struct mdr_field {
     uint8_t rep_level; /* How many lists and maps are above it. */
 } mdr_field;
 
+static inline bool mdr_field_is_key(const mdr_field *field) {
+    return field->parent && field->parent->type.kind == MDR_TYPE_MAP &&
+           field == field->parent->children;
+}
+
 /* Immutable and counted, so threads share it freely. It may have no columns. */
 typedef struct {
     const mdr_field *columns;
