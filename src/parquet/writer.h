@@ -34,11 +34,21 @@ mdr_status mdr_group_copy(mdr_encoded_group **out, const mdr_parquet_file *file,
 
 typedef struct mdr_parquet_writer mdr_parquet_writer; /* One thread at a time. */
 
-/* Columns go under their physical names, with their ids. Void columns are not stored. */
+/* Columns go under their physical names, with their ids. Void fields are left out, except where
+ * rows would lose their shape: as a list's element, a map's value, or with only void beside them.
+ * Those get Parquet's UNKNOWN type. After a failure, a writer can only be closed. */
 mdr_status mdr_parquet_writer_open(mdr_parquet_writer **out, mdr_sink sink,
                                    const mdr_schema *schema, mdr_compression compression,
                                    mdr_error *err);
 void mdr_parquet_writer_close(mdr_parquet_writer *writer);
+
+/* Stores every void field, for a file outside a table. Call it first, and then add only rows. */
+void mdr_parquet_writer_keep_void(mdr_parquet_writer *writer);
+
+#define MDR_GROUP_ROWS 131072
+#define MDR_GROUP_BYTES (16 * MDR_MIB) /* Before encoding. */
+/* Caps the groups that mdr_parquet_writer_add_rows() gathers in memory. 0: the default above. */
+void mdr_parquet_writer_limit_groups(mdr_parquet_writer *writer, size_t rows, size_t bytes);
 
 mdr_status mdr_parquet_writer_add_group(mdr_parquet_writer *writer, const mdr_encoded_group *group,
                                         mdr_error *err);
@@ -49,7 +59,7 @@ mdr_status mdr_parquet_writer_finish(mdr_parquet_writer *writer, mdr_properties 
                                      mdr_error *err);
 
 uint64_t mdr_parquet_writer_bytes(const mdr_parquet_writer *writer); /* Written so far. */
-uint64_t mdr_parquet_writer_rows(const mdr_parquet_writer *writer);
+uint64_t mdr_parquet_writer_rows(const mdr_parquet_writer *writer);  /* Added so far. */
 /* After finishing: the whole file's statistics by leaf, lent until the writer is closed. */
 const mdr_bounds *mdr_parquet_writer_bounds(const mdr_parquet_writer *writer);
 

@@ -1,0 +1,283 @@
+/* The choice rests on estimates from samples. A dictionary is tried first, up to the number of
+ * entries at which the alternative would be smaller. */
+#include "parquet/write/values.h"
+
+#include "base/system.h"
+
+#define MOST_DICTIONARY_BYTES (8 * MDR_MIB) /* Readers hold the whole of it. */
+
+enum {
+    DICTIONARY_PAGE_BITS = 8 * 32, /* Its header and framing. */
+    SAMPLED_STRINGS = 64,
+    SHORTEST_SHARED_PREFIX = 4
+};
+
+size_t mdr_count_levels(const uint8_t *levels, size_t count, uint8_t level) {
+    enum { STRETCH = 240 }; /* Its count fits in a byte, so the loop vectorises at that width. */
+    size_t total = 0;
+    for (size_t first = 0; first < count; first += STRETCH) {
+        uint8_t equal = 0;
+        for (size_t i = first; i < MDR_MIN(first + STRETCH, count); i++)
+            equal += levels[i] == level;
+        total += equal;
+    }
+    return total;
+}
+
+MDR_ALWAYS_INLINE void compact(uint8_t *out, const mdr_vector *vector, size_t width) {
+    const uint8_t *values = vector->values.data, *def = vector->def.data, max_def = vector->max_def;
+    for (size_t i = 0, count = vector->count; i < count; i++) {
+        memcpy(out, values + i * width, width);
+        out += def[i] == max_def ? width : 0;
+    }
+}
+
+/* A null takes no bytes, so the offsets that remain still follow each other. */
+static bool drop_nulls(mdr_value_encoder *encoder, const mdr_vector *vector) {
+    size_t count = encoder->present.count, width = vector->width ? vector->width : sizeof(uint32_t);
+    uint8_t *out = mdr_buffer_reset(&encoder->compacted, (count + 1) * width);
+    if (!out) return false;
+    switch (width) {
+    case 1: compact(out, vector, 1); break;
+    case 4: compact(out, vector, 4); break;
+    case 8: compact(out, vector, 8); break;
+    default: compact(out, vector, 16); break;
+    }
+    if (!vector->width && !vector->dictionary)
+        memcpy(out + count * width, vector->values.data + vector->count * width, width);
+    encoder->present.values = encoder->compacted;
+    return true;
+}
+
+static bool store_as_bytes(mdr_value_encoder *encoder) {
+    size_t count = encoder->present.count, size = encoder->column->fixed_size;
+    uint32_t *offsets = mdr_buffer_reset(&encoder->fixed_offsets, (count + 1) * sizeof *offsets);
+    uint8_t *bytes = mdr_buffer_reset(&encoder->fixed_bytes, count * size);
+    if (!offsets || !bytes) return false;
+    for (size_t i = 0; i <= count; i++) offsets[i] = (uint32_t)(i * size);
+    for (size_t i = 0; i < count; i++) {
+        mdr_value value = mdr_vector_value(&encoder->present, i);
+        mdr_store_fixed(bytes + i * size, encoder->column, &value);
+    }
+    encoder->stored = (mdr_vector){
+        .count = count, .values = encoder->fixed_offsets, .bytes = encoder->fixed_bytes};
+    return true;
+}
+
+bool mdr_value_encoder_start(mdr_value_encoder *encoder, const mdr_stored_column *column,
+                             const mdr_vector *vector) {
+    encoder->column = column;
+    encoder->encoding = MDR_ENCODING_PLAIN;
+    encoder->present = *vector;
+    encoder->present.def = encoder->present.rep = (mdr_buffer){0};
+    if (vector->def.size)
+        encoder->present.count = mdr_count_levels(vector->def.data, vector->count, vector->max_def);
+    if (encoder->present.count < vector->count && !drop_nulls(encoder, vector)) return false;
+    encoder->stored = encoder->present;
+    return !column->fixed_size || !vector->width || store_as_bytes(encoder);
+}
+
+/* The most entries with which a dictionary beats spending `bits` on each value. */
+static size_t entry_limit(size_t count, double bits, double entry_bits) {
+    size_t limit = 1;
+    for (unsigned code_bits = 1; code_bits < 32 && limit < count; code_bits++) {
+        /* Codes get a bit's grace: they form runs, and compress better. */
+        double spare = (double)count * (bits + 1 - code_bits) - DICTIONARY_PAGE_BITS;
+        if (spare < (double)limit * entry_bits) break;
+        limit = (size_t)MDR_MIN(spare / entry_bits, (double)((size_t)1 << code_bits));
+    }
+    return MDR_MIN(limit, MDR_MIN(count / 2, MOST_DICTIONARY_BYTES / sizeof(uint64_t)));
+}
+
+/* Each of these sets the encoding without a dictionary, and returns the dictionary's limit. */
+static size_t weigh_integers(mdr_value_encoder *encoder, const mdr_integer_range *range) {
+    const mdr_vector *values = &encoder->stored;
+    double bits = mdr_estimate_delta_bits(values->values.data, values->width, values->count);
+    if (bits < 8.0 * values->width - 2) encoder->encoding = MDR_ENCODING_DELTA_BINARY_PACKED;
+    /* A plain entry compresses to some more than its significant bits. */
+    unsigned spread_bits = mdr_bits_needed((uint64_t)range->max - (uint64_t)range->min);
+    return entry_limit(values->count, bits, MDR_MIN(spread_bits + 6, 8u * values->width));
+}
+
+static size_t weigh_reals(const mdr_value_encoder *encoder) {
+    /* The compressor finds repeats too, at about three bytes each. */
+    return entry_limit(encoder->stored.count, 24, 24);
+}
+
+MDR_ALWAYS_INLINE size_t shared_prefix(mdr_bytes a, mdr_bytes b) {
+    size_t most = MDR_MIN(a.size, b.size), size = 0;
+    for (; size < most; size += sizeof(uint64_t)) { /* The buffers' slack covers the last word. */
+        uint64_t left, right;
+        memcpy(&left, a.data + size, sizeof left);
+        memcpy(&right, b.data + size, sizeof right);
+        if (left == right) continue;
+        size += (size_t)__builtin_ctzll(left ^ right) / 8;
+        break;
+    }
+    return MDR_MIN(size, most);
+}
+
+static size_t weigh_bytes(mdr_value_encoder *encoder) {
+    const mdr_vector *values = &encoder->stored;
+    size_t step = values->count / SAMPLED_STRINGS | 1, sampled = 0, total = 0, shared = 0;
+    for (size_t i = 1; i < values->count; i += step, sampled++) {
+        mdr_bytes text = mdr_vector_bytes(values, i);
+        total += text.size;
+        shared += shared_prefix(text, mdr_vector_bytes(values, i - 1));
+    }
+    if (!sampled) return 0;
+    bool prefixed = shared >= SHORTEST_SHARED_PREFIX * sampled && shared * 3 >= total;
+    if (!encoder->column->fixed_size)
+        encoder->encoding =
+            prefixed ? MDR_ENCODING_DELTA_BYTE_ARRAY : MDR_ENCODING_DELTA_LENGTH_BYTE_ARRAY;
+    /* Say that what is not shared compresses to half, and that lengths take a byte. */
+    double bits = 4.0 * (double)(total - shared) / (double)sampled + 8;
+    return MDR_MAX(entry_limit(values->count, bits, bits + 8), values->count / 5);
+}
+
+static uint64_t entry_bytes(const mdr_chunk_dictionary *dictionary) {
+    const mdr_bytes *entries = (const mdr_bytes *)dictionary->entries.data;
+    uint64_t total = 0;
+    for (size_t i = 0; i < dictionary->count; i++) total += entries[i].size + sizeof(uint32_t);
+    return total;
+}
+
+bool mdr_value_encoder_choose(mdr_value_encoder *encoder, const mdr_integer_range *range) {
+    const mdr_vector *values = &encoder->stored;
+    if (!values->count || encoder->column->physical == MDR_PHYSICAL_BOOLEAN) return true;
+    size_t limit = range           ? weigh_integers(encoder, range)
+                   : values->width ? weigh_reals(encoder)
+                                   : weigh_bytes(encoder);
+    mdr_chunk_dictionary *dictionary = &encoder->dictionary;
+    if (!mdr_chunk_dictionary_build(dictionary, values, range, limit)) return false;
+    if (dictionary->count && (values->width || entry_bytes(dictionary) <= MOST_DICTIONARY_BYTES))
+        encoder->encoding = MDR_ENCODING_RLE_DICTIONARY;
+    return true;
+}
+
+void mdr_value_encoder_free(mdr_value_encoder *encoder) {
+    mdr_chunk_dictionary_free(&encoder->dictionary);
+    mdr_buffer_free(&encoder->compacted);
+    mdr_buffer_free(&encoder->fixed_offsets);
+    mdr_buffer_free(&encoder->fixed_bytes);
+    mdr_buffer_free(&encoder->integers);
+}
+
+/* Scratch space for `count` numbers. A failure goes to `out`. */
+static uint32_t *take_integers(mdr_value_encoder *encoder, size_t count, mdr_buffer *out) {
+    uint32_t *integers = mdr_buffer_reset(&encoder->integers, count * sizeof *integers);
+    out->failed |= !integers;
+    return integers;
+}
+
+/* From one buffer to another: their slack lets short strings move as one block. */
+MDR_ALWAYS_INLINE void append_string(mdr_buffer *out, const uint8_t *data, size_t size) {
+    enum { BLOCK_BYTES = 32 };
+    uint8_t *place = mdr_buffer_extend(out, size);
+    if (!place) return;
+    if (size <= BLOCK_BYTES)
+        memcpy(place, data, BLOCK_BYTES);
+    else
+        memcpy(place, data, size);
+}
+
+static void append_plain_bytes(mdr_buffer *out, const mdr_stored_column *column, mdr_bytes text) {
+    uint32_t size = (uint32_t)text.size;
+    if (!column->fixed_size) mdr_buffer_append(out, &size, sizeof size);
+    append_string(out, text.data, text.size);
+}
+
+void mdr_encode_dictionary_page(const mdr_value_encoder *encoder, mdr_buffer *out) {
+    const mdr_buffer *entries = &encoder->dictionary.entries;
+    if (encoder->stored.width) {
+        mdr_buffer_append(out, entries->data, entries->size);
+        return;
+    }
+    for (size_t i = 0; i < encoder->dictionary.count; i++)
+        append_plain_bytes(out, encoder->column, ((const mdr_bytes *)entries->data)[i]);
+}
+
+static void encode_plain(mdr_value_encoder *encoder, size_t first, size_t count, mdr_buffer *out) {
+    const mdr_vector *values = &encoder->stored;
+    if (!count) return;
+    if (values->width == 0) {
+        for (size_t i = first; i < first + count; i++)
+            append_plain_bytes(out, encoder->column, mdr_vector_bytes(values, i));
+    } else if (values->width == 1) {
+        uint32_t *restrict flags = take_integers(encoder, count, out);
+        if (!flags) return;
+        const uint8_t *bytes = values->values.data + first;
+        for (size_t i = 0; i < count; i++) flags[i] = bytes[i];
+        mdr_encode_packed(out, flags, count, 1);
+    } else {
+        mdr_buffer_append(out, values->values.data + first * values->width, count * values->width);
+    }
+}
+
+static void encode_codes(const mdr_value_encoder *encoder, size_t first, size_t count,
+                         mdr_buffer *out) {
+    const uint32_t *codes = (const uint32_t *)encoder->dictionary.codes.data + first;
+    uint32_t any = 1;
+    for (size_t i = 0; i < count; i++) any |= codes[i];
+    unsigned bits = mdr_bits_needed(any);
+    mdr_buffer_append_byte(out, (uint8_t)bits);
+    mdr_encode_runs(out, codes, count, bits);
+}
+
+/* Both delta encodings of strings: lengths and then bytes, after any shared prefixes' lengths. */
+static void encode_strings(mdr_value_encoder *encoder, size_t first, size_t count,
+                           mdr_buffer *out) {
+    const mdr_vector values = encoder->stored;
+    bool prefixed = encoder->encoding == MDR_ENCODING_DELTA_BYTE_ARRAY;
+    uint32_t *lengths = take_integers(encoder, 2 * count, out);
+    if (!lengths) return;
+    uint32_t *prefixes = lengths + count;
+    mdr_bytes previous = {0};
+    for (size_t i = 0; i < count; i++) {
+        mdr_bytes text = mdr_vector_bytes(&values, first + i);
+        prefixes[i] = prefixed ? (uint32_t)shared_prefix(text, previous) : 0;
+        lengths[i] = (uint32_t)text.size - prefixes[i];
+        previous = text;
+    }
+    if (prefixed) mdr_encode_deltas(out, prefixes, sizeof *prefixes, count);
+    mdr_encode_deltas(out, lengths, sizeof *lengths, count);
+    if (!prefixed && !values.dictionary) {
+        const uint32_t *offsets = (const uint32_t *)values.values.data + first;
+        mdr_buffer_append(out, values.bytes.data + offsets[0], offsets[count] - offsets[0]);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        append_string(out, mdr_vector_bytes(&values, first + i).data + prefixes[i], lengths[i]);
+}
+
+void mdr_encode_values(mdr_value_encoder *encoder, size_t first, size_t count, mdr_buffer *out) {
+    const mdr_vector *values = &encoder->stored;
+    switch (encoder->encoding) {
+    case MDR_ENCODING_RLE_DICTIONARY: encode_codes(encoder, first, count, out); break;
+    case MDR_ENCODING_DELTA_BINARY_PACKED:
+        mdr_encode_deltas(out, values->values.data + first * values->width, values->width, count);
+        break;
+    case MDR_ENCODING_DELTA_LENGTH_BYTE_ARRAY:
+    case MDR_ENCODING_DELTA_BYTE_ARRAY: encode_strings(encoder, first, count, out); break;
+    default: encode_plain(encoder, first, count, out); break;
+    }
+}
+
+void mdr_encode_levels(mdr_value_encoder *encoder, const uint8_t *levels, size_t count,
+                       uint8_t max_level, mdr_buffer *out) {
+    size_t start = out->size;
+    uint32_t size = 0;
+    mdr_buffer_append(out, &size, sizeof size);
+    if (levels) {
+        uint32_t *restrict wide = take_integers(encoder, count, out);
+        if (!wide) return;
+        for (size_t i = 0; i < count; i++) wide[i] = MDR_MIN(levels[i], max_level);
+        mdr_encode_runs(out, wide, count, mdr_bits_needed(max_level));
+    } else {
+        mdr_buffer_append_varint(out, count << 1);
+        mdr_buffer_append_byte(out, max_level);
+    }
+    if (out->failed) return;
+    size = (uint32_t)(out->size - start - sizeof size);
+    memcpy(out->data + start, &size, sizeof size);
+}
