@@ -9,6 +9,11 @@ typedef struct mdr_filter mdr_filter; /* Immutable, so threads share it. */
 /* MDR_INVALID says where and why. `owner` names the table in messages. */
 mdr_status mdr_filter_parse(mdr_filter **out, const char *text, const mdr_schema *schema,
                             const char *owner, mdr_error *err);
+/* For a condition that another engine stored, such as a CHECK constraint. It also refuses what
+ * Spark reads differently: a backslash in text, and a "quoted" word that could be text or a name.
+ * Like Spark, it compares a float column with a fraction as doubles. */
+mdr_status mdr_filter_parse_stored(mdr_filter **out, const char *text, const mdr_schema *schema,
+                                   const char *owner, mdr_error *err);
 void mdr_filter_free(mdr_filter *filter);
 
 /* Sets the flag of each leaf of the filter's schema that it reads. */

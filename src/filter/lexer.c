@@ -1,0 +1,64 @@
+#include "filter/lexer.h"
+
+#define DIGITS "0123456789"
+
+static bool is_digit(char character) {
+    return character >= '0' && character <= '9';
+}
+
+static int upper(char letter) {
+    return letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter;
+}
+
+static size_t word_size(const char *text) {
+    const char *end = text;
+    while ((upper(*end) >= 'A' && upper(*end) <= 'Z') || is_digit(*end) || *end == '_' ||
+           (uint8_t)*end >= 0x80)
+        end++;
+    return (size_t)(end - text);
+}
+
+static mdr_token number_at(const char *text) {
+    const char *end = text + strspn(text, DIGITS);
+    if (*end == '.') end += 1 + strspn(end + 1, DIGITS);
+    if (upper(*end) == 'E') {
+        const char *exponent = end + 1 + (end[1] == '-' || end[1] == '+');
+        if (is_digit(*exponent)) end = exponent + strspn(exponent, DIGITS);
+    }
+    /* "10L" and "0x1f" are not a number followed by a word, but one token that nothing accepts. */
+    size_t suffix_size = word_size(end);
+    return (mdr_token){suffix_size ? MDR_TOKEN_SYMBOL : MDR_TOKEN_NUMBER, text,
+                       (size_t)(end - text) + suffix_size};
+}
+
+/* Inside quotes, the quote is written twice. */
+static mdr_token quoted_at(const char *text) {
+    const char *end = text;
+    do {
+        end = strchr(end + 1, *text);
+        if (!end) return (mdr_token){MDR_TOKEN_UNCLOSED, text, strlen(text)};
+    } while (*++end == *text);
+    return (mdr_token){*text == '\'' ? MDR_TOKEN_STRING : MDR_TOKEN_QUOTED, text,
+                       (size_t)(end - text)};
+}
+
+mdr_token mdr_token_at(const char *text) {
+    static const char *const long_symbols[] = {
+        "<=>", "<=", ">=", "<>", "!=", "==", "::", "--", "&&", "||"};
+    text += strspn(text, " \t\r\n\f");
+    if (!*text) return (mdr_token){MDR_TOKEN_END, text, 0};
+    if (is_digit(text[0]) || (text[0] == '.' && is_digit(text[1]))) return number_at(text);
+    if (strchr("'\"`", *text)) return quoted_at(text);
+    if (word_size(text)) return (mdr_token){MDR_TOKEN_WORD, text, word_size(text)};
+    for (size_t i = 0; i < MDR_COUNT_OF(long_symbols); i++)
+        if (strncmp(text, long_symbols[i], strlen(long_symbols[i])) == 0)
+            return (mdr_token){MDR_TOKEN_SYMBOL, text, strlen(long_symbols[i])};
+    return (mdr_token){MDR_TOKEN_SYMBOL, text, 1};
+}
+
+bool mdr_token_is(mdr_token token, const char *spelling) {
+    if (token.size != strlen(spelling)) return false;
+    for (size_t i = 0; i < token.size; i++)
+        if (upper(token.start[i]) != spelling[i]) return false;
+    return true;
+}
