@@ -1,6 +1,94 @@
+/* Reading rows. Their order is unspecified. */
 #ifndef MEANDER_SCAN_H
 #define MEANDER_SCAN_H
 
+#include <meander/arrow.h>
 #include <meander/table.h>
+
+typedef struct {
+    size_t struct_size;
+    const char *where;         /* A SQL filter. NULL: every row. */
+    const char *const *select; /* Columns or struct fields ("a.b"), in the order wanted. */
+    size_t select_count;       /* 0: every column. */
+    int64_t version;           /* -1: the latest. */
+    int64_t limit;             /* The most rows to give. -1: all. */
+} mdr_scan_options;
+#define MDR_SCAN_OPTIONS_INIT                                                                      \
+    { sizeof(mdr_scan_options), NULL, NULL, 0, -1, -1 }
+
+/* A query, pinned to the version at which it was made. It can be read any number of times, from
+ * many threads at once, and outlives its table handle. */
+typedef struct mdr_scan mdr_scan;
+
+/* Checks the options and chooses the files. No rows are read yet. */
+MDR_API mdr_status mdr_table_scan(mdr_scan **out, mdr_table *table, const mdr_scan_options *options,
+                                  mdr_error *err);
+MDR_API void mdr_scan_close(mdr_scan *scan);
+
+/* The version that it reads; -1 for Parquet files without a log. */
+MDR_API int64_t mdr_scan_version(const mdr_scan *scan);
+
+/* The columns of its rows, as a struct. The caller releases it. */
+MDR_API mdr_status mdr_scan_schema(const mdr_scan *scan, struct ArrowSchema *out, mdr_error *err);
+
+/* The rows. Threads read ahead, within the memory budget, from the first get_next() until the
+ * stream ends or is released. The stream outlives the scan, and its arrays outlive the stream. */
+MDR_API mdr_status mdr_scan_stream(mdr_scan *scan, struct ArrowArrayStream *out, mdr_error *err);
+
+/* Why such a stream failed, which Arrow's error numbers cannot tell exactly; MDR_OK if it did not.
+ */
+MDR_API mdr_status mdr_scan_stream_error(const struct ArrowArrayStream *stream, mdr_error *err);
+
+/* The number of rows. Those that statistics prove to match are counted without being read. */
+MDR_API mdr_status mdr_scan_count(mdr_scan *scan, uint64_t *count, mdr_error *err);
+
+typedef struct {
+    size_t struct_size;
+    /* "csv", "jsonl", "json" (one array), "table" or "parquet". NULL: by the location's extension,
+     * and for a sink "table" on a terminal and otherwise "csv". */
+    const char *format;
+    const char *compression; /* For Parquet, as in mdr_layout_options. */
+    bool guard_formulas;     /* For CSV: puts ' before text that a spreadsheet would run. */
+    bool terminal;           /* Escapes control characters in any format, and refuses Parquet. */
+    uint8_t reserved[6];
+} mdr_output_options;
+#define MDR_OUTPUT_OPTIONS_INIT                                                                    \
+    { sizeof(mdr_output_options) }
+
+typedef struct {
+    size_t struct_size;
+    uint64_t rows, bytes;
+} mdr_output_result;
+#define MDR_OUTPUT_RESULT_INIT                                                                     \
+    { sizeof(mdr_output_result) }
+
+/* Writes the rows to `sink`, which is called from any thread, one call at a time. */
+MDR_API mdr_status mdr_scan_write(mdr_scan *scan, const mdr_sink *sink,
+                                  const mdr_output_options *options, mdr_output_result *result,
+                                  mdr_error *err);
+
+/* Writes the rows to a file, which appears whole or not at all and replaces any older one.
+ * MDR_INVALID for one of the table's own files, and for a place in any table's log. */
+MDR_API mdr_status mdr_scan_save(mdr_scan *scan, const char *location,
+                                 const mdr_output_options *options, mdr_output_result *result,
+                                 mdr_error *err);
+
+/* What reading a scan to its end takes, whatever its limit. Deleted rows are never counted, so
+ * rows_total is rows_read plus the four counts of pruned rows. */
+typedef struct {
+    size_t struct_size;
+    uint64_t files_total, files_read; /* A file is read when more than its metadata is. */
+    uint64_t cubes_read;              /* Row groups, in staged files too. */
+    uint64_t rows_total, rows_read;
+    uint64_t columns_total, columns_read; /* Primitive columns and fields. */
+    uint64_t files_pruned_by_partition, files_pruned_by_statistics, cubes_pruned;
+    uint64_t rows_pruned_by_partition, rows_pruned_by_file, rows_pruned_by_cube,
+        rows_pruned_by_page;
+} mdr_explain_result;
+#define MDR_EXPLAIN_RESULT_INIT                                                                    \
+    { sizeof(mdr_explain_result) }
+
+/* Reads footers and page indexes, and no data page. */
+MDR_API mdr_status mdr_scan_explain(mdr_scan *scan, mdr_explain_result *result, mdr_error *err);
 
 #endif

@@ -1,0 +1,25 @@
+/* The flags that describe a query, which scan and explain share. */
+#ifndef CLI_QUERY_H
+#define CLI_QUERY_H
+
+#include "cli.h"
+
+/* clang-format off */
+#define CLI_VERSION_FLAG {"version", CLI_NUMBER, "N", "Read the table as it was at this version"}
+#define CLI_QUERY_FLAGS                                                                            \
+    {"where", CLI_TEXT, "FILTER", "Only the rows that pass this SQL filter"},                      \
+    {"select", CLI_LIST, "A,B", "Only these columns or struct fields, in this order"},             \
+    CLI_VERSION_FLAG
+/* clang-format on */
+
+static inline mdr_scan_options cli_query(const cli_call *call) {
+    mdr_scan_options options = MDR_SCAN_OPTIONS_INIT;
+    cli_texts select = cli_list(call, "select");
+    options.where = cli_text(call, "where");
+    options.select = select.items;
+    options.select_count = select.count;
+    options.version = cli_number(call, "version", -1);
+    return options;
+}
+
+#endif

@@ -1,0 +1,59 @@
+#include "ops/scan/plan.h"
+
+#include "ops/survey.h"
+#include "table/folder.h"
+
+static mdr_status check_options(const mdr_scan_options *options, mdr_error *err) {
+    if (options->version < MDR_LATEST)
+        return mdr_fail(err, MDR_INVALID, "a version cannot be negative");
+    if (options->limit < -1) return mdr_fail(err, MDR_INVALID, "a limit cannot be negative");
+    for (size_t i = 0; i < options->select_count; i++)
+        if (!options->select || !options->select[i])
+            return mdr_fail(err, MDR_INVALID, "a selected column has no name");
+    return MDR_OK;
+}
+
+static mdr_status plan(mdr_scan *scan, const mdr_table *table, const mdr_scan_options *options,
+                       mdr_error *err) {
+    scan->limit = options->limit < 0 ? UINT64_MAX : (uint64_t)options->limit;
+    MDR_TRY(mdr_snapshot_of_anything(&scan->snapshot, table, options->version, err));
+    MDR_TRY(mdr_survey_filter(&scan->filter, &scan->verdicts, scan->snapshot, options->where, err));
+    return mdr_projection_init(&scan->projection, scan->snapshot,
+                               options->select_count ? options->select : NULL,
+                               options->select_count, scan->filter, err);
+}
+
+mdr_status mdr_table_scan(mdr_scan **out, mdr_table *table, const mdr_scan_options *options,
+                          mdr_error *err) {
+    *out = NULL;
+    mdr_scan_options settings = MDR_SCAN_OPTIONS_INIT;
+    MDR_TRY(mdr_options_read(&settings, options, err));
+    MDR_TRY(check_options(&settings, err));
+    mdr_scan *scan = mdr_calloc(1, sizeof *scan);
+    if (!scan) return mdr_no_memory(err);
+    atomic_init(&scan->references, 1);
+    mdr_status status = plan(scan, table, &settings, err);
+    if (status == MDR_OK)
+        *out = scan;
+    else
+        mdr_scan_close(scan);
+    return status;
+}
+
+mdr_scan *mdr_scan_retain(mdr_scan *scan) {
+    atomic_fetch_add(&scan->references, 1);
+    return scan;
+}
+
+void mdr_scan_close(mdr_scan *scan) {
+    if (!scan || atomic_fetch_sub(&scan->references, 1) > 1) return;
+    mdr_projection_free(&scan->projection);
+    mdr_filter_free(scan->filter);
+    mdr_free(scan->verdicts);
+    mdr_snapshot_close(scan->snapshot);
+    mdr_free(scan);
+}
+
+int64_t mdr_scan_version(const mdr_scan *scan) {
+    return scan->snapshot->version;
+}

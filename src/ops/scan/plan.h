@@ -1,0 +1,21 @@
+/* The inside of a scan handle: what to read, decided from the log alone. */
+#ifndef MDR_OPS_SCAN_PLAN_H
+#define MDR_OPS_SCAN_PLAN_H
+
+#include <meander/scan.h>
+
+#include "ops/scan/projection.h"
+
+/* Immutable once planned, but for its references. */
+struct mdr_scan {
+    atomic_size_t references;
+    mdr_snapshot *snapshot;
+    mdr_filter *filter; /* On the snapshot's schema, or NULL. */
+    mdr_projection projection;
+    uint64_t limit;        /* UINT64_MAX: none. */
+    mdr_verdict *verdicts; /* By file of the snapshot. */
+};
+
+mdr_scan *mdr_scan_retain(mdr_scan *scan); /* Undone by mdr_scan_close(). */
+
+#endif

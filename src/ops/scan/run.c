@@ -1,0 +1,182 @@
+/* Half of the memory budget is for the readers' pages (see schedule.c). The other half is for
+ * batches: those being decoded or held, and those that the consumer keeps. */
+#include "ops/scan/run.h"
+
+#include "base/parallel.h"
+#include "ops/scan/range_reader.h"
+#include "ops/scan/schedule.h"
+#include "ops/survey.h"
+
+enum { BATCHES_PER_THREAD = 16, LEAST_BATCH_BYTES = 32 << 10 };
+
+typedef struct {
+    const mdr_scan *scan;
+    const mdr_projection *projection;
+    const mdr_verdict *verdicts;
+    uint64_t limit;
+    mdr_scan_consumer *consumer;
+    mdr_schedule *schedule;
+    _Atomic uint64_t rows_claimed;
+} scan_run;
+
+typedef struct {
+    scan_run *run;
+    size_t number;
+    mdr_pruner *pruner;
+    mdr_range_reader *reader;
+    mdr_candidates candidates;
+} scan_worker;
+
+static uint64_t batch_budget(const mdr_scan *scan) {
+    return scan->snapshot->session->options.memory_bytes / 2 / BATCHES_PER_THREAD;
+}
+
+size_t mdr_scan_threads(const mdr_scan *scan) {
+    /* The first few rows of a table are the same each time, and open one file. */
+    if (!scan->filter && scan->limit <= MDR_BATCH_ROWS) return 1;
+    uint64_t affordable = MDR_MAX(batch_budget(scan) / LEAST_BATCH_BYTES, 1);
+    return (size_t)MDR_MIN(scan->snapshot->session->options.threads, affordable);
+}
+
+size_t mdr_scan_batch_bytes(const mdr_scan *scan) {
+    uint64_t share = batch_budget(scan) / mdr_scan_threads(scan);
+    return (size_t)MDR_MIN(share, MDR_BATCH_BYTES);
+}
+
+size_t mdr_scan_flat_bytes(const mdr_batch *batch) {
+    if (batch->row_count == 0) return 0;
+    size_t bytes = mdr_batch_bytes(batch);
+    for (size_t i = 0; i < batch->schema->leaf_count; i++) {
+        const mdr_dictionary *dictionary = batch->vectors[i].dictionary;
+        if (dictionary)
+            bytes += dictionary->bytes.size / dictionary->count * batch->vectors[i].count;
+    }
+    return bytes;
+}
+
+static mdr_status keep_first_rows(mdr_batch *batch, size_t count, mdr_error *err) {
+    if (batch->schema->leaf_count == 0) {
+        batch->row_count = count;
+        return MDR_OK;
+    }
+    uint32_t *rows = mdr_calloc(count, sizeof *rows);
+    if (!rows) return mdr_no_memory(err);
+    for (size_t i = 0; i < count; i++) rows[i] = (uint32_t)i;
+    mdr_batch_keep(batch, rows, count);
+    mdr_free(rows);
+    return MDR_OK;
+}
+
+static mdr_status emit_within_limit(void *state, mdr_batch *batch, mdr_error *err) {
+    scan_worker *worker = state;
+    scan_run *run = worker->run;
+    uint64_t before = atomic_fetch_add(&run->rows_claimed, batch->row_count);
+    if (before >= run->limit) return MDR_OK;
+    uint64_t room = run->limit - before;
+    if (batch->row_count >= room) atomic_store(&run->consumer->stop, true);
+    if (batch->row_count > room) MDR_TRY(keep_first_rows(batch, (size_t)room, err));
+    return run->consumer->consume(run->consumer->state, worker->number, batch, err);
+}
+
+static mdr_status read_unit(scan_worker *worker, const mdr_scan_unit *unit, mdr_error *err) {
+    mdr_candidates *candidates = &worker->candidates;
+    candidates->count = 0;
+    if (!unit->all_match) MDR_TRY(mdr_pruner_set_file(worker->pruner, unit->file, err));
+    for (size_t i = 0; i < unit->group_count; i++) {
+        const mdr_row_group *group = &unit->file->parquet->groups[unit->groups[i]];
+        mdr_candidate whole = {{group->first_row, group->row_count}, MDR_MATCHES_ALL};
+        MDR_TRY(unit->all_match
+                    ? mdr_allocated(MDR_ARRAY_PUSH(candidates, whole), err)
+                    : mdr_pruner_add_candidates(worker->pruner, unit->groups[i], candidates, err));
+    }
+    return mdr_range_reader_read(worker->reader, unit->file, candidates, err);
+}
+
+static mdr_status open_worker(scan_worker *worker, mdr_error *err) {
+    scan_run *run = worker->run;
+    const mdr_scan *scan = run->scan;
+    mdr_range_reader_options options = {
+        .projection = run->projection,
+        .batch_rows = scan->filter ? MDR_BATCH_ROWS : (size_t)MDR_MIN(run->limit, MDR_BATCH_ROWS),
+        .batch_bytes = mdr_scan_batch_bytes(scan),
+        .rows_wanted = run->limit,
+        .stop = &run->consumer->stop,
+        .emit = emit_within_limit,
+        .state = worker};
+    MDR_TRY(mdr_pruner_open(&worker->pruner, scan->snapshot, scan->filter, err));
+    return mdr_range_reader_open(&worker->reader, &options, err);
+}
+
+static mdr_status work(void *state, size_t job, size_t thread, mdr_error *err) {
+    (void)thread;
+    scan_run *run = state;
+    mdr_scan_consumer *consumer = run->consumer;
+    scan_worker worker = {.run = run, .number = job};
+    mdr_scan_unit unit = {0};
+    mdr_status status = open_worker(&worker, err);
+    while (status == MDR_OK && !atomic_load(&consumer->stop)) {
+        status = mdr_schedule_next(run->schedule, worker.pruner, &unit, err);
+        if (!unit.file) break;
+        status = read_unit(&worker, &unit, err);
+    }
+    if (status != MDR_OK) atomic_store(&consumer->stop, true);
+    mdr_schedule_stop(run->schedule, &unit);
+    mdr_range_reader_close(worker.reader);
+    mdr_pruner_close(worker.pruner);
+    mdr_free(worker.candidates.items);
+    return status;
+}
+
+static mdr_status execute(scan_run *run, mdr_error *err) {
+    if (run->limit == 0) return MDR_OK;
+    size_t threads = run->consumer->threads;
+    MDR_TRY(mdr_schedule_open(&run->schedule, run->scan->snapshot, run->verdicts, threads,
+                              run->projection->leaves_read, run->consumer->stage, err));
+    mdr_status status = mdr_parallel(threads, threads, work, run, err);
+    mdr_schedule_close(run->schedule);
+    return status;
+}
+
+mdr_status mdr_scan_run(const mdr_scan *scan, mdr_scan_consumer *consumer, mdr_error *err) {
+    scan_run run = {scan, &scan->projection, scan->verdicts, scan->limit, consumer};
+    return execute(&run, err);
+}
+
+static mdr_status add_to_count(void *state, size_t worker, mdr_batch *batch, mdr_error *err) {
+    (void)worker;
+    (void)err;
+    atomic_fetch_add((_Atomic uint64_t *)state, batch->row_count);
+    return MDR_OK;
+}
+
+/* Counts the files that the log answers for, and leaves the others' verdicts in `unread`. */
+static uint64_t count_from_log(const mdr_scan *scan, mdr_verdict *unread) {
+    uint64_t total = 0;
+    for (size_t i = 0; i < scan->snapshot->file_count; i++) {
+        uint64_t rows = 0;
+        bool known = scan->verdicts[i] == MDR_MATCHES_ALL &&
+                     mdr_survey_logged_rows(&scan->snapshot->files[i], &rows);
+        unread[i] = known ? MDR_MATCHES_NONE : scan->verdicts[i];
+        total += rows;
+    }
+    return MDR_MIN(total, scan->limit);
+}
+
+mdr_status mdr_scan_count(mdr_scan *scan, uint64_t *count, mdr_error *err) {
+    *count = 0;
+    mdr_verdict *unread = mdr_calloc(scan->snapshot->file_count, sizeof *unread);
+    if (!unread) return mdr_no_memory(err);
+    uint64_t logged = count_from_log(scan, unread);
+    _Atomic uint64_t total = logged;
+    mdr_scan_consumer counter = {mdr_scan_threads(scan), "counting", add_to_count, (void *)&total};
+    static const char *const no_columns[1];
+    mdr_projection projection;
+    mdr_status status =
+        mdr_projection_init(&projection, scan->snapshot, no_columns, 0, scan->filter, err);
+    scan_run run = {scan, &projection, unread, scan->limit - logged, &counter};
+    if (status == MDR_OK) status = execute(&run, err);
+    if (status == MDR_OK) *count = total;
+    mdr_projection_free(&projection);
+    mdr_free(unread);
+    return status;
+}

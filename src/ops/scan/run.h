@@ -1,0 +1,27 @@
+/* Runs a planned scan on several threads, handing its rows to a consumer on those threads. */
+#ifndef MDR_OPS_SCAN_RUN_H
+#define MDR_OPS_SCAN_RUN_H
+
+#include "ops/scan/plan.h"
+
+/* `worker` is below the thread count, and no two running calls share it. */
+typedef struct {
+    size_t threads;
+    const char *stage; /* The name under which to report progress, or NULL. */
+    /* The batch is lent and never empty; its vectors may be taken. */
+    mdr_status (*consume)(void *state, size_t worker, mdr_batch *batch, mdr_error *err);
+    void *state;
+    atomic_bool stop; /* Any thread may set it to end the run early. The run sets it too. */
+} mdr_scan_consumer;
+
+/* The threads that suit the scan and its session's memory. */
+size_t mdr_scan_threads(const mdr_scan *scan);
+/* The bytes that one batch aims for. A consumer may hold a few of them for each thread. */
+size_t mdr_scan_batch_bytes(const mdr_scan *scan);
+/* About the bytes that a batch would take with its codes spelled out. */
+size_t mdr_scan_flat_bytes(const mdr_batch *batch);
+
+/* The caller is one of the threads. */
+mdr_status mdr_scan_run(const mdr_scan *scan, mdr_scan_consumer *consumer, mdr_error *err);
+
+#endif

@@ -1,0 +1,171 @@
+#include "ops/scan/schedule.h"
+
+#include "parquet/reader.h"
+
+/* Enough rows to make setting up a reader cheap. */
+enum { UNIT_ROWS = 1 << 19 };
+
+typedef struct mdr_scheduled_file {
+    mdr_table_file *file;
+    bool all_match;
+    uint64_t reader_bytes;
+    MDR_ARRAY(size_t) groups;
+    size_t groups_dealt, units_out;
+    struct mdr_scheduled_file *next;
+} scheduled_file;
+
+struct mdr_schedule {
+    const mdr_snapshot *snapshot;
+    const mdr_verdict *verdicts;
+    size_t threads, leaf_count;
+    mdr_meter meter;
+
+    pthread_mutex_t lock; /* Guards the rest, and the counters and links of the files. */
+    pthread_cond_t changed;
+    scheduled_file *ready; /* The open files that have groups left to deal. */
+    size_t next_file, files_left, files_opening;
+    uint64_t reader_bytes; /* Of the units that are out. */
+    bool stopped;
+};
+
+mdr_status mdr_schedule_open(mdr_schedule **out, const mdr_snapshot *snapshot,
+                             const mdr_verdict *verdicts, size_t threads, size_t leaf_count,
+                             const char *stage, mdr_error *err) {
+    mdr_schedule *schedule = *out = mdr_calloc(1, sizeof *schedule);
+    if (!schedule) return mdr_no_memory(err);
+    schedule->snapshot = snapshot;
+    schedule->verdicts = verdicts;
+    schedule->threads = threads;
+    schedule->leaf_count = leaf_count;
+    for (size_t i = 0; i < snapshot->file_count; i++)
+        schedule->files_left += verdicts[i] != MDR_MATCHES_NONE;
+    schedule->meter = (mdr_meter){snapshot->session, stage, "files", schedule->files_left};
+    pthread_mutex_init(&schedule->lock, NULL);
+    pthread_cond_init(&schedule->changed, NULL);
+    return MDR_OK;
+}
+
+static void close_file(scheduled_file *scheduled) {
+    if (!scheduled) return;
+    mdr_table_file_close(scheduled->file);
+    mdr_free(scheduled->groups.items);
+    mdr_free(scheduled);
+}
+
+void mdr_schedule_close(mdr_schedule *schedule) {
+    if (!schedule) return;
+    while (schedule->ready) {
+        scheduled_file *scheduled = schedule->ready;
+        schedule->ready = scheduled->next;
+        close_file(scheduled);
+    }
+    pthread_cond_destroy(&schedule->changed);
+    pthread_mutex_destroy(&schedule->lock);
+    mdr_free(schedule);
+}
+
+static mdr_status open_file(mdr_schedule *schedule, size_t number, mdr_pruner *pruner,
+                            scheduled_file *scheduled, mdr_error *err) {
+    const mdr_snapshot *snapshot = schedule->snapshot;
+    MDR_TRY(schedule->meter.stage ? mdr_meter_advance(&schedule->meter, 1, err)
+                                  : mdr_session_poll(snapshot->session, err));
+    MDR_TRY(mdr_table_file_open(&scheduled->file, snapshot, &snapshot->files[number], err));
+    const mdr_parquet_file *parquet = scheduled->file->parquet;
+    size_t stored_leaves = MDR_MAX(parquet->schema->leaf_count, 1);
+    scheduled->reader_bytes = mdr_parquet_read_memory(parquet, NULL) / stored_leaves *
+                              MDR_MIN(schedule->leaf_count, stored_leaves);
+    scheduled->all_match = schedule->verdicts[number] == MDR_MATCHES_ALL;
+    if (!scheduled->all_match) MDR_TRY(mdr_pruner_set_file(pruner, scheduled->file, err));
+    for (size_t i = 0; i < parquet->group_count; i++) {
+        bool wanted = scheduled->all_match ? parquet->groups[i].row_count > 0
+                                           : mdr_pruner_test_group(pruner, i) != MDR_MATCHES_NONE;
+        if (wanted && !MDR_ARRAY_PUSH(&scheduled->groups, i)) return mdr_no_memory(err);
+    }
+    return MDR_OK;
+}
+
+/* Called with the lock, which it lets go of meanwhile. */
+static mdr_status open_next_file(mdr_schedule *schedule, mdr_pruner *pruner, mdr_error *err) {
+    while (schedule->verdicts[schedule->next_file] == MDR_MATCHES_NONE) schedule->next_file++;
+    size_t number = schedule->next_file++;
+    schedule->files_left--;
+    schedule->files_opening++;
+    pthread_mutex_unlock(&schedule->lock);
+
+    scheduled_file *scheduled = mdr_calloc(1, sizeof *scheduled);
+    mdr_status status =
+        scheduled ? open_file(schedule, number, pruner, scheduled, err) : mdr_no_memory(err);
+    bool has_work = status == MDR_OK && scheduled->groups.count > 0;
+    if (!has_work) close_file(scheduled);
+
+    pthread_mutex_lock(&schedule->lock);
+    if (has_work) {
+        scheduled->next = schedule->ready;
+        schedule->ready = scheduled;
+    }
+    schedule->files_opening--;
+    pthread_cond_broadcast(&schedule->changed);
+    return status;
+}
+
+static void deal(mdr_schedule *schedule, mdr_scan_unit *unit) {
+    scheduled_file *scheduled = schedule->ready;
+    const size_t *groups = scheduled->groups.items + scheduled->groups_dealt;
+    size_t left = scheduled->groups.count - scheduled->groups_dealt, most = left, count = 0;
+    /* Units shrink towards the end, so that the threads finish together. */
+    if (schedule->threads > 1 && schedule->files_left < schedule->threads)
+        most = MDR_MAX(left / (2 * schedule->threads), 1);
+    for (uint64_t rows = 0; count < most && rows < UNIT_ROWS; count++)
+        rows += scheduled->file->parquet->groups[groups[count]].row_count;
+
+    *unit = (mdr_scan_unit){scheduled->file, groups, count, scheduled->all_match, scheduled};
+    scheduled->groups_dealt += count;
+    scheduled->units_out++;
+    schedule->reader_bytes += scheduled->reader_bytes;
+    if (count == left) schedule->ready = scheduled->next;
+}
+
+static void give_back(mdr_schedule *schedule, mdr_scan_unit *unit, bool stop) {
+    scheduled_file *scheduled = unit->owner;
+    *unit = (mdr_scan_unit){0};
+    bool finished = false;
+    pthread_mutex_lock(&schedule->lock);
+    schedule->stopped |= stop;
+    if (scheduled) {
+        schedule->reader_bytes -= scheduled->reader_bytes;
+        finished =
+            --scheduled->units_out == 0 && scheduled->groups_dealt == scheduled->groups.count;
+    }
+    pthread_cond_broadcast(&schedule->changed);
+    pthread_mutex_unlock(&schedule->lock);
+    if (finished) close_file(scheduled);
+}
+
+static bool has_room(const mdr_schedule *schedule) {
+    uint64_t share = schedule->snapshot->session->options.memory_bytes / 2;
+    return schedule->reader_bytes == 0 ||
+           schedule->reader_bytes + schedule->ready->reader_bytes <= share;
+}
+
+mdr_status mdr_schedule_next(mdr_schedule *schedule, mdr_pruner *pruner, mdr_scan_unit *unit,
+                             mdr_error *err) {
+    give_back(schedule, unit, false);
+    mdr_status status = MDR_OK;
+    pthread_mutex_lock(&schedule->lock);
+    while (status == MDR_OK && !unit->file && !schedule->stopped) {
+        if (schedule->ready && has_room(schedule))
+            deal(schedule, unit);
+        else if (!schedule->ready && schedule->files_left > 0)
+            status = open_next_file(schedule, pruner, err);
+        else if (schedule->ready || schedule->files_opening > 0)
+            pthread_cond_wait(&schedule->changed, &schedule->lock);
+        else
+            break;
+    }
+    pthread_mutex_unlock(&schedule->lock);
+    return status;
+}
+
+void mdr_schedule_stop(mdr_schedule *schedule, mdr_scan_unit *unit) {
+    give_back(schedule, unit, true);
+}

@@ -1,0 +1,169 @@
+/* A scan as an Arrow stream. A thread of its own runs the scan, whose workers export their batches
+ * into a queue of bounded bytes; get_next() only takes them out. */
+#include <errno.h>
+
+#include "column/arrow.h"
+#include "ops/scan/run.h"
+
+enum { QUEUED_BATCHES_PER_THREAD = 4, QUEUE_SLOTS = 64, STACK_BYTES = 4 << 20 };
+
+typedef struct {
+    struct ArrowArray array;
+    size_t bytes;
+} queued_array;
+
+typedef struct {
+    mdr_scan *scan;
+    mdr_scan_consumer consumer;
+    size_t most_bytes;
+    pthread_t runner;
+    bool started;
+    mdr_error error; /* The last that the stream's user was given. A failed read stays failed. */
+    bool failed;
+
+    pthread_mutex_t lock; /* Guards the rest. */
+    pthread_cond_t filled, drained;
+    queued_array queue[QUEUE_SLOTS];
+    size_t first, count, bytes;
+    bool ended;
+    mdr_status run_status;
+    mdr_error run_error; /* The runner's until `ended`. */
+    bool abandoned;
+} scan_stream;
+
+static bool is_full(const scan_stream *stream) {
+    return stream->count == QUEUE_SLOTS || stream->bytes >= stream->most_bytes;
+}
+
+static mdr_status enqueue(void *state, size_t worker, mdr_batch *batch, mdr_error *err) {
+    (void)worker;
+    scan_stream *stream = state;
+    queued_array item = {.bytes = mdr_scan_flat_bytes(batch)};
+    MDR_TRY(mdr_arrow_export_batch(&item.array, batch, err));
+    pthread_mutex_lock(&stream->lock);
+    while (is_full(stream) && !stream->abandoned)
+        pthread_cond_wait(&stream->drained, &stream->lock);
+    bool wanted = !stream->abandoned;
+    if (wanted) {
+        stream->queue[(stream->first + stream->count++) % QUEUE_SLOTS] = item;
+        stream->bytes += item.bytes;
+    }
+    pthread_mutex_unlock(&stream->lock);
+    pthread_cond_signal(&stream->filled);
+    if (!wanted) item.array.release(&item.array);
+    return MDR_OK;
+}
+
+static void *run_scan(void *state) {
+    scan_stream *stream = state;
+    mdr_status status = mdr_scan_run(stream->scan, &stream->consumer, &stream->run_error);
+    pthread_mutex_lock(&stream->lock);
+    stream->run_status = status;
+    stream->ended = true;
+    pthread_cond_signal(&stream->filled);
+    pthread_mutex_unlock(&stream->lock);
+    return NULL;
+}
+
+static mdr_status start(scan_stream *stream, mdr_error *err) {
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0) return mdr_no_memory(err);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    stream->started = pthread_create(&stream->runner, &attributes, run_scan, stream) == 0;
+    pthread_attr_destroy(&attributes);
+    return stream->started ? MDR_OK : mdr_fail(err, MDR_IO, "cannot start a thread for the scan");
+}
+
+static mdr_status dequeue(scan_stream *stream, struct ArrowArray *out, mdr_error *err) {
+    MDR_TRY(mdr_session_poll(stream->scan->snapshot->session, err));
+    if (!stream->started) MDR_TRY(start(stream, err));
+    mdr_status status = MDR_OK;
+    pthread_mutex_lock(&stream->lock);
+    while (stream->count == 0 && !stream->ended) pthread_cond_wait(&stream->filled, &stream->lock);
+    if (stream->count > 0) {
+        *out = stream->queue[stream->first].array;
+        stream->bytes -= stream->queue[stream->first].bytes;
+        stream->first = (stream->first + 1) % QUEUE_SLOTS;
+        stream->count--;
+        pthread_cond_broadcast(&stream->drained);
+    } else if ((status = stream->run_status) != MDR_OK) {
+        *err = stream->run_error;
+    }
+    pthread_mutex_unlock(&stream->lock);
+    return status;
+}
+
+static int error_number(mdr_status status) {
+    switch (status) {
+    case MDR_OK: return 0;
+    case MDR_NOMEM: return ENOMEM;
+    case MDR_CANCELLED: return ECANCELED;
+    case MDR_INVALID: return EINVAL;
+    case MDR_UNSUPPORTED: return ENOSYS;
+    default: return EIO;
+    }
+}
+
+static int get_next(struct ArrowArrayStream *arrow, struct ArrowArray *out) {
+    scan_stream *stream = arrow->private_data;
+    *out = (struct ArrowArray){0};
+    if (!stream->failed) stream->failed = dequeue(stream, out, &stream->error) != MDR_OK;
+    return stream->failed ? error_number(stream->error.code) : 0;
+}
+
+static int get_schema(struct ArrowArrayStream *arrow, struct ArrowSchema *out) {
+    scan_stream *stream = arrow->private_data;
+    return error_number(mdr_scan_schema(stream->scan, out, &stream->error));
+}
+
+static const char *get_last_error(struct ArrowArrayStream *arrow) {
+    const scan_stream *stream = arrow->private_data;
+    return stream->error.code == MDR_OK ? NULL : stream->error.message;
+}
+
+static void release(struct ArrowArrayStream *arrow) {
+    scan_stream *stream = arrow->private_data;
+    atomic_store(&stream->consumer.stop, true);
+    pthread_mutex_lock(&stream->lock);
+    stream->abandoned = true;
+    pthread_cond_broadcast(&stream->drained);
+    pthread_mutex_unlock(&stream->lock);
+    if (stream->started) pthread_join(stream->runner, NULL);
+    for (size_t i = 0; i < stream->count; i++) {
+        struct ArrowArray *array = &stream->queue[(stream->first + i) % QUEUE_SLOTS].array;
+        array->release(array);
+    }
+    pthread_cond_destroy(&stream->filled);
+    pthread_cond_destroy(&stream->drained);
+    pthread_mutex_destroy(&stream->lock);
+    mdr_scan_close(stream->scan);
+    mdr_free(stream);
+    arrow->release = NULL;
+}
+
+mdr_status mdr_scan_schema(const mdr_scan *scan, struct ArrowSchema *out, mdr_error *err) {
+    return mdr_arrow_export_schema(out, scan->projection.schema, err);
+}
+
+mdr_status mdr_scan_stream(mdr_scan *scan, struct ArrowArrayStream *out, mdr_error *err) {
+    *out = (struct ArrowArrayStream){0};
+    scan_stream *stream = mdr_calloc(1, sizeof *stream);
+    if (!stream) return mdr_no_memory(err);
+    size_t threads = mdr_scan_threads(scan);
+    stream->scan = mdr_scan_retain(scan);
+    stream->consumer = (mdr_scan_consumer){.threads = threads, .consume = enqueue, .state = stream};
+    stream->most_bytes = threads * QUEUED_BATCHES_PER_THREAD * mdr_scan_batch_bytes(scan);
+    pthread_mutex_init(&stream->lock, NULL);
+    pthread_cond_init(&stream->filled, NULL);
+    pthread_cond_init(&stream->drained, NULL);
+    *out = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release, stream};
+    return MDR_OK;
+}
+
+mdr_status mdr_scan_stream_error(const struct ArrowArrayStream *stream, mdr_error *err) {
+    if (stream->release != release)
+        return mdr_fail(err, MDR_INVALID, "the stream is released, or is not a scan's");
+    const scan_stream *inside = stream->private_data;
+    if (err) *err = inside->error;
+    return inside->error.code;
+}
