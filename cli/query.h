@@ -1,4 +1,4 @@
-/* The flags that describe a query, which scan and explain share. */
+/* What the commands that only read have in common. */
 #ifndef CLI_QUERY_H
 #define CLI_QUERY_H
 
@@ -20,6 +20,14 @@ static inline mdr_scan_options cli_query(const cli_call *call) {
     options.select_count = select.count;
     options.version = cli_number(call, "version", -1);
     return options;
+}
+
+/* Parquet files without a log have no version. */
+static inline void cli_report_version(cli_call *call, const char *label, int64_t version) {
+    if (version < 0)
+        cli_report_text(call, "version", NULL, NULL);
+    else
+        cli_report_integer(call, "version", label, version);
 }
 
 #endif
