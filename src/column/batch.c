@@ -35,6 +35,29 @@ size_t mdr_batch_bytes(const mdr_batch *batch) {
     return total;
 }
 
+mdr_status mdr_batch_row_bytes(const mdr_batch *batch, mdr_buffer *sizes, mdr_error *err) {
+    uint64_t *bytes = mdr_buffer_reset(sizes, batch->row_count * sizeof *bytes), in_every_row = 0;
+    if (!bytes) return mdr_no_memory(err);
+    memset(bytes, 0, sizes->size);
+    for (size_t i = 0; i < leaf_count(batch); i++) {
+        const mdr_vector *vector = &batch->vectors[i];
+        size_t per_slot = (vector->width ? vector->width : sizeof(uint32_t)) +
+                          (vector->def.size > 0) + (vector->max_rep > 0);
+        if (vector->width && !vector->max_rep) {
+            in_every_row += per_slot;
+            continue;
+        }
+        for (size_t slot = 0, rows = 0; slot < vector->count; slot++) {
+            rows += !vector->max_rep || !vector->rep.data[slot];
+            bytes[rows - 1] += per_slot;
+            if (!vector->width && !mdr_vector_is_null(vector, slot))
+                bytes[rows - 1] += mdr_vector_bytes(vector, slot).size;
+        }
+    }
+    for (size_t row = 0; row < batch->row_count; row++) bytes[row] += in_every_row;
+    return MDR_OK;
+}
+
 mdr_status mdr_batch_append(mdr_batch *batch, const mdr_batch *from, size_t first_row, size_t count,
                             mdr_error *err) {
     for (size_t i = 0; i < leaf_count(batch); i++) {

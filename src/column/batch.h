@@ -20,6 +20,8 @@ void mdr_batch_free(mdr_batch *batch);  /* Accepts a zeroed batch, and leaves on
 
 /* The bytes of values, offsets, codes and levels in use. Dictionaries are not counted. */
 size_t mdr_batch_bytes(const mdr_batch *batch);
+/* Replaces `sizes` with a uint64 for each row: about its bytes once codes are spelled out. */
+mdr_status mdr_batch_row_bytes(const mdr_batch *batch, mdr_buffer *sizes, mdr_error *err);
 
 /* Both add rows of `from`, another batch whose leaves have the same types and levels. `rows` may
  * come in any order, and repeat. */
