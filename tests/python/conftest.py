@@ -4,7 +4,12 @@ import os
 
 import pyarrow.parquet as pq
 import pytest
-from support import SHARED
+from support import SANITIZED, SHARED
+
+
+def pytest_runtest_setup(item):
+    if SANITIZED and item.get_closest_marker("unsanitized"):
+        pytest.skip("skipped: needs a build without sanitizers")
 
 
 @pytest.fixture(scope="session")

@@ -16,6 +16,8 @@ from deltalake import DeltaTable, QueryBuilder
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MEANDER_BUILD", ROOT / "build")).resolve()
 SHARED = Path(os.environ.get("MEANDER_SHARED", ROOT.parent / "shared"))
+_CACHE = BUILD / "CMakeCache.txt"
+SANITIZED = _CACHE.exists() and "MEANDER_SANITIZE:STRING=\n" not in _CACHE.read_text()
 
 
 def run(*arguments, code=0, **options):

@@ -1,0 +1,92 @@
+# A front for CMake and the test tools. `make help` lists the targets.
+BUILD ?= build
+VENV ?= .venv
+PYTHON ?= python3
+PREFIX ?= /usr/local
+# Passed to CMake, such as -DMEANDER_WERROR=ON.
+CMAKE_FLAGS ?=
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+# With "no", missing system packages are only named.
+INSTALL_PACKAGES ?= yes
+
+export PYTHON INSTALL_PACKAGES
+export MEANDER_BUILD = $(abspath $(BUILD))
+
+need := scripts/packages.sh
+compile = cmake --build $(BUILD) --parallel $(JOBS)
+pytest = $(VENV)/bin/python -m pytest
+sources = $(sort $(shell find . \( -name '.?*' -o -path './build*' -o -path './$(VENV)' \) -prune \
+                              -o -name '$(1)' -print))
+c_files = $(call sources,*.[ch])
+python_files = $(call sources,*.py) $(call sources,*.pyi)
+
+.NOTPARALLEL:
+.PHONY: all everything configure venv test-tools test test-services demo bench install \
+        lint lint-format lint-python lint-c format clean help
+
+all: configure ## Build the program, build/meander
+	@$(compile) --target meander_cli
+
+everything: configure
+	@$(compile)
+
+configure:
+	@$(need) build
+	@CMAKE_GENERATOR=Ninja cmake -S . -B $(BUILD) $(CMAKE_FLAGS) >/dev/null
+
+venv:
+	@$(need) python
+	@scripts/venv.sh $(VENV) tests/requirements.txt
+
+test-tools:
+	@$(need) build python test
+
+test: test-tools venv everything ## Run the C and Python tests; ARGS go to pytest
+	cd $(BUILD) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
+	$(pytest) -n auto --verbose --durations=10 tests/python $(ARGS)
+
+test-services: test-tools venv everything ## Run the tests that need servers; ARGS go to pytest
+	@for setup in tests/services/setup-*.sh; do \
+	    if [ -x "$$setup" ]; then echo "$$setup"; VENV=$(abspath $(VENV)) "$$setup" || exit; fi; \
+	done
+	$(if $(wildcard tests/services/test_*.py),$(pytest) --verbose tests/services $(ARGS),\
+	    @echo "tests/services holds no tests")
+
+demo: ## Cluster a generated table, and show what a query reads before and after
+	@$(need) build python
+	@$(MAKE) --no-print-directory venv all
+	@$(VENV)/bin/python examples/demo.py --meander $(BUILD)/meander --folder $(BUILD)/demo $(ARGS)
+
+bench: venv everything ## Run the benchmarks; ARGS go to bench/run.py
+	$(VENV)/bin/python bench/run.py $(ARGS)
+
+install: override CMAKE_FLAGS += -DCMAKE_INSTALL_PREFIX=$(PREFIX)
+install: everything ## Install under PREFIX (/usr/local), inside DESTDIR if that is set
+	cmake --install $(BUILD)
+
+lint: lint-format lint-python lint-c ## Run clang-format, ruff, mypy and clang-tidy
+
+lint-format:
+	@$(need) lint
+	@clang-format --dry-run --Werror $(c_files)
+
+lint-python: venv
+	@$(VENV)/bin/ruff format --check $(python_files)
+	@$(VENV)/bin/ruff check $(python_files)
+	@$(VENV)/bin/mypy $(filter-out ./tests/%,$(python_files))
+
+lint-c: test-tools configure
+	@$(need) lint
+	@scripts/tidy.sh $(BUILD) $(JOBS) $(filter %.c,$(c_files))
+
+format: venv ## Format all C and Python
+	@$(need) lint
+	@clang-format -i $(c_files)
+	@$(VENV)/bin/ruff check --quiet --fix-only $(python_files)
+	@$(VENV)/bin/ruff format $(python_files)
+
+clean: ## Remove the build folder
+	rm -rf $(BUILD)
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
