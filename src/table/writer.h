@@ -11,13 +11,18 @@ typedef struct mdr_table_writer mdr_table_writer; /* One thread at a time. */
 mdr_status mdr_table_writer_open(mdr_table_writer **out, const mdr_snapshot *snapshot,
                                  mdr_properties partition_values, mdr_compression compression,
                                  mdr_error *err);
+/* A change data file, under `_change_data/`. It has `schema`: the data schema's columns and then
+ * `_change_type`. It gets no statistics. */
+mdr_status mdr_table_writer_open_changes(mdr_table_writer **out, const mdr_snapshot *snapshot,
+                                         const mdr_schema *schema, mdr_properties partition_values,
+                                         mdr_compression compression, mdr_error *err);
 void mdr_table_writer_close(mdr_table_writer *writer); /* Deletes the file unless finished. */
 
 /* Add groups or rows through this. Lent. */
 mdr_parquet_writer *mdr_table_writer_parquet(mdr_table_writer *writer);
 
-/* Makes the file durable and describes it in `arena`, with statistics, `tags` and the provider's
- * metadata. `key_values` go in the footer. */
+/* Completes the file (see mdr_store_sync()) and describes it in `arena`, with statistics, `tags`
+ * and the provider's metadata. `key_values` go in the footer. */
 mdr_status mdr_table_writer_finish(mdr_table_writer *writer, mdr_properties tags,
                                    mdr_properties key_values, mdr_data_file *out, mdr_arena *arena,
                                    mdr_error *err);
