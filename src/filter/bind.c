@@ -328,10 +328,20 @@ static mdr_condition *bind_bare_column(binder *state, const mdr_syntax *column, 
     return compare_with_literal(state, position, negated ? MDR_LESS : MDR_EQUAL, &truth);
 }
 
-static mdr_condition *bind_is_true(binder *state, const mdr_syntax *operand, bool negated) {
-    mdr_condition *inner = bind_condition(state, operand, false);
+/* For a test that is never null: it fails wherever `inner` is not true. */
+static mdr_condition *two_valued(binder *state, mdr_condition *inner, bool negated) {
     if (!inner || !negated) return inner;
     return make(state, (mdr_condition){MDR_CONDITION_NOT_TRUE, .first = inner});
+}
+
+static mdr_condition *bind_same(binder *state, const mdr_syntax *left) {
+    junction both_null = {.is_all = true}, either = {.is_all = false};
+    if (!junction_add(&both_null, bind_is_null(state, left, false)) ||
+        !junction_add(&both_null, bind_is_null(state, left->next, false)) ||
+        !junction_add(&either, junction_finish(state, &both_null)) ||
+        !junction_add(&either, compare(state, left, MDR_EQUAL, left->next, false)))
+        return NULL;
+    return junction_finish(state, &either);
 }
 
 static mdr_condition *bind_condition(binder *state, const mdr_syntax *syntax, bool negated) {
@@ -345,7 +355,8 @@ static mdr_condition *bind_condition(binder *state, const mdr_syntax *syntax, bo
     case MDR_SYNTAX_IN: return bind_in(state, first, negated);
     case MDR_SYNTAX_LIKE: return bind_like(state, first, negated);
     case MDR_SYNTAX_IS_NULL: return bind_is_null(state, first, negated);
-    case MDR_SYNTAX_IS_TRUE: return bind_is_true(state, first, negated);
+    case MDR_SYNTAX_IS_TRUE: return two_valued(state, bind_condition(state, first, false), negated);
+    case MDR_SYNTAX_SAME: return two_valued(state, bind_same(state, first), negated);
     case MDR_SYNTAX_NOT: return bind_condition(state, first, !negated);
     case MDR_SYNTAX_AND:
     case MDR_SYNTAX_OR: return bind_chain(state, syntax, negated);

@@ -2,7 +2,7 @@
  *
  *     or        = and { OR and }
  *     and       = not { AND not }
- *     not       = NOT not | predicate [ IS [NOT] (NULL | TRUE | FALSE) ]
+ *     not       = NOT not | predicate [ IS [NOT] (NULL | TRUE | FALSE | DISTINCT FROM value) ]
  *     predicate = primary [ comparison value | [NOT] BETWEEN value AND value
  *                         | [NOT] IN ( value {, value} ) | [NOT] LIKE value [ESCAPE value] ]
  *     primary   = ( or ) | column | literal
@@ -182,6 +182,10 @@ static mdr_syntax *parse_in(parser *state, mdr_syntax *subject) {
     return make_parent(state, MDR_SYNTAX_IN, subject);
 }
 
+static mdr_syntax *parse_same(parser *state, mdr_syntax *subject) {
+    return parse_value_after(state, subject) ? make_parent(state, MDR_SYNTAX_SAME, subject) : NULL;
+}
+
 static mdr_syntax *parse_like(parser *state, mdr_syntax *subject) {
     mdr_syntax *last = parse_value_after(state, subject);
     if (last && take(state, "ESCAPE")) last = parse_value_after(state, last);
@@ -200,6 +204,7 @@ static unsigned take_comparison(parser *state) {
 static mdr_syntax *parse_predicate(parser *state) {
     mdr_syntax *subject = parse_primary(state);
     if (!subject || subject->kind >= MDR_SYNTAX_COMPARE) return subject;
+    if (take(state, "<=>")) return parse_same(state, subject);
     unsigned accepted = take_comparison(state);
     if (accepted) {
         if (!parse_value_after(state, subject)) return NULL;
@@ -218,6 +223,9 @@ static mdr_syntax *parse_is(parser *state, mdr_syntax *subject) {
     bool negated = take(state, "NOT");
     if (subject->kind < MDR_SYNTAX_COMPARE && take(state, "NULL"))
         return negate_if(state, negated, make_parent(state, MDR_SYNTAX_IS_NULL, subject));
+    if (subject->kind < MDR_SYNTAX_COMPARE && take(state, "DISTINCT"))
+        return take(state, "FROM") ? negate_if(state, !negated, parse_same(state, subject))
+                                   : refuse(state, "expected FROM");
     bool is_false = take(state, "FALSE");
     if (!is_false && !take(state, "TRUE"))
         return refuse(state, subject->kind < MDR_SYNTAX_COMPARE ? "expected NULL, TRUE or FALSE"

@@ -21,6 +21,7 @@ typedef enum {
 
     /* The operands of these are of the kinds above. */
     MDR_SYNTAX_COMPARE,
+    MDR_SYNTAX_SAME, /* Equal, or both null. */
     MDR_SYNTAX_BETWEEN,
     MDR_SYNTAX_IN,
     MDR_SYNTAX_LIKE, /* The third operand, if any, is the escape character. */
