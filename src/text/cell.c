@@ -1,0 +1,189 @@
+/* Most values have one reading, and teach the column its conventions as they pass. Only a value
+ * with two readings that comes before any such lesson costs a look at the whole file. */
+#include "text/cell.h"
+
+#include "column/real.h"
+#include "text/spelling.h"
+
+#define MICROSECONDS 1000000
+/* Spreadsheets show whole numbers from here up as 1.23457E+11, and save what they show. */
+#define ROUNDED_BY_SPREADSHEETS 100000000000
+
+typedef struct {
+    mdr_cell_reader *reader;
+    const mdr_field *field;
+    mdr_conventions *conventions;
+    const mdr_token *token;
+    mdr_bytes text; /* Trimmed. */
+    mdr_value *value;
+    bool *is_null;
+} cell;
+
+void mdr_cell_reader_free(mdr_cell_reader *reader) {
+    mdr_inference_close(reader->whole_file);
+    mdr_buffer_free(&reader->bytes);
+}
+
+mdr_status mdr_cell_refuse(const mdr_field *field, const mdr_token *token, const char *advice,
+                           mdr_error *err) {
+    return mdr_fail(err, MDR_INVALID, "column \"%s\" is %s and cannot hold \"%.*s%s\"%s%s",
+                    field->path, mdr_type_name(field->type).text, MDR_SHOWN(token->text),
+                    (size_t)mdr_shown_size(token->text) < token->text.size ? "..." : "",
+                    advice ? "; " : "", advice ? advice : "");
+}
+
+/* Words such as NA are null in a column that cannot hold them. */
+static mdr_status refuse(const cell *at, const char *advice, mdr_error *err) {
+    *at->is_null = mdr_spells_null(at->text);
+    return *at->is_null ? MDR_OK : mdr_cell_refuse(at->field, at->token, advice, err);
+}
+
+static mdr_status refuse_ambiguous(const cell *at, const char *readings, mdr_error *err) {
+    return mdr_fail(err, MDR_INVALID, "\"%.*s\" in column \"%s\" is ambiguous; %s",
+                    MDR_SHOWN(at->text), at->field->path, readings);
+}
+
+static mdr_status consult_whole_file(const cell *at, mdr_error *err) {
+    mdr_cell_reader *reader = at->reader;
+    if (!reader->whole_file) {
+        MDR_TRY(mdr_inference_open(&reader->whole_file, reader->schema, true, err));
+        MDR_TRY(mdr_inference_add_file(reader->whole_file, reader->file, err));
+    }
+    mdr_inference_narrow(reader->whole_file, at->field, at->conventions);
+    return MDR_OK;
+}
+
+static bool read_plain_number(const cell *at) {
+    mdr_plain_number number;
+    mdr_type type = at->field->type;
+    if (!mdr_plain_number_read(at->text, &number)) return false;
+    if (number.fraction_digits && at->token->kind != MDR_TOKEN_NUMBER &&
+        at->conventions->marks != MDR_MARK_POINT)
+        return false;
+    if (mdr_type_is_real(type)) {
+        double real = mdr_real_from_integer(number.digits, -number.fraction_digits,
+                                            type.kind != MDR_TYPE_DOUBLE);
+        at->value->real = number.negative ? -real : real;
+        return true;
+    }
+    if (number.fraction_digits != type.scale) return mdr_value_parse(type, at->text, at->value);
+    at->value->integer = number.negative ? -(int64_t)number.digits : (int64_t)number.digits;
+    return type.kind == MDR_TYPE_LONG || mdr_value_fits(type, at->value->integer);
+}
+
+static mdr_status read_number(const cell *at, mdr_error *err) {
+    mdr_type type = at->field->type;
+    if (read_plain_number(at)) return MDR_OK;
+    if (at->token->kind == MDR_TOKEN_NUMBER)
+        return mdr_value_parse(type, at->text, at->value) ? MDR_OK : refuse(at, NULL, err);
+    if (mdr_type_is_real(type) && mdr_spells_non_finite(at->text, &at->value->real)) return MDR_OK;
+    mdr_number readings[2];
+    unsigned marks = 0;
+    for (unsigned mark = MDR_MARK_POINT; mark <= MDR_MARK_COMMA; mark++)
+        if (mdr_number_read(at->text, mark, &readings[mark - 1])) marks |= mark;
+    if (!marks) return refuse(at, NULL, err);
+    if ((marks & at->conventions->marks) == MDR_MARK_ANY && readings[0].has_mark) {
+        MDR_TRY(consult_whole_file(at, err));
+        if (at->conventions->marks == MDR_MARK_ANY)
+            return refuse_ambiguous(at, "pass --decimal-mark . or --decimal-mark ,", err);
+    }
+    if (!(marks &= at->conventions->marks))
+        return refuse(at, "its decimal mark is not that of the other rows, or of --decimal-mark",
+                      err);
+    at->conventions->marks = marks;
+    const mdr_number *number = &readings[marks == MDR_MARK_COMMA];
+    if (!mdr_value_parse(type, (mdr_bytes){number->text, number->size}, at->value))
+        return refuse(at, NULL, err);
+    if (mdr_type_is_integer(type) && number->has_exponent && number->has_fraction &&
+        at->value->integer >= ROUNDED_BY_SPREADSHEETS)
+        return refuse(at, "a spreadsheet seems to have rounded it, so export all its digits", err);
+    return MDR_OK;
+}
+
+static mdr_status store_moment(const cell *at, const mdr_moment *moment, mdr_error *err) {
+    mdr_type_kind kind = at->field->type.kind;
+    if (moment->has_zone && kind != MDR_TYPE_TIMESTAMP &&
+        (moment->offset_seconds || kind != MDR_TYPE_DATE))
+        return refuse(at, "that type has no time zone", err);
+    if (kind == MDR_TYPE_DATE) {
+        at->value->integer = moment->days;
+        return moment->microseconds || moment->has_nanoseconds
+                   ? refuse(at, "that type has no time of day", err)
+                   : MDR_OK;
+    }
+    if (moment->has_nanoseconds && !at->reader->file->options.truncate_nanoseconds)
+        return refuse(at, "--truncate-nanoseconds drops the digits finer than a microsecond", err);
+    int64_t seconds = moment->days * MDR_SECONDS_PER_DAY - moment->offset_seconds;
+    at->value->integer = seconds * MICROSECONDS + moment->microseconds;
+    return MDR_OK;
+}
+
+static mdr_status read_moment(const cell *at, mdr_error *err) {
+    if (mdr_value_parse(at->field->type, at->text, at->value)) return MDR_OK;
+    mdr_moment moment;
+    bool agreed;
+    unsigned orders = mdr_moment_orders(at->text, at->conventions->orders, &moment, &agreed);
+    if (!agreed) {
+        MDR_TRY(consult_whole_file(at, err));
+        orders = mdr_moment_orders(at->text, at->conventions->orders, &moment, &agreed);
+    }
+    if (!agreed) return refuse_ambiguous(at, "pass --date-order dmy, mdy or ymd", err);
+    if (!orders && mdr_moment_orders(at->text, MDR_ORDER_ANY, &moment, &agreed))
+        return refuse(
+            at, "its day and month are not in the order of the other rows, or of --date-order",
+            err);
+    if (!orders) return refuse(at, "write a date like 2024-01-31, and a time like 13:05:09", err);
+    at->conventions->orders = orders;
+    return store_moment(at, &moment, err);
+}
+
+static mdr_status read_boolean(const cell *at, mdr_error *err) {
+    static const char *const words[] = {"false", "true", "0", "1", "no", "yes", "f", "t", "n", "y"};
+    for (size_t i = 0; i < MDR_COUNT_OF(words); i++) {
+        at->value->integer = i % 2;
+        if (mdr_spells_word(at->text, words[i])) return MDR_OK;
+    }
+    return refuse(at, "write true or false", err);
+}
+
+static int hex_digit(uint8_t letter) {
+    if (letter >= '0' && letter <= '9') return letter - '0';
+    letter |= 0x20;
+    return letter >= 'a' && letter <= 'f' ? letter - 'a' + 10 : -1;
+}
+
+static mdr_status read_hex(const cell *at, mdr_error *err) {
+    const uint8_t *digits = at->text.data;
+    uint8_t *bytes = mdr_buffer_reset(&at->reader->bytes, at->text.size / 2);
+    if (!bytes) return mdr_no_memory(err);
+    for (size_t i = 0; i < at->text.size; i += 2) {
+        int high = hex_digit(digits[i]),
+            low = i + 1 < at->text.size ? hex_digit(digits[i + 1]) : -1;
+        if (high < 0 || low < 0) return refuse(at, "write bytes in hexadecimal", err);
+        bytes[i / 2] = (uint8_t)(high * 16 + low);
+    }
+    at->value->bytes = mdr_buffer_bytes(&at->reader->bytes);
+    return MDR_OK;
+}
+
+mdr_status mdr_cell_read(mdr_cell_reader *reader, const mdr_field *field,
+                         mdr_conventions *conventions, const mdr_token *token, mdr_value *value,
+                         bool *is_null, mdr_error *err) {
+    mdr_type type = field->type;
+    *is_null = false;
+    if (type.kind == MDR_TYPE_STRING) {
+        value->bytes = token->text;
+        return MDR_OK;
+    }
+    const cell at = {reader, field,  conventions, token, mdr_trim_blanks(token->text),
+                     value,  is_null};
+    if (mdr_type_is_exact_number(type) || mdr_type_is_real(type)) return read_number(&at, err);
+    switch (type.kind) {
+    case MDR_TYPE_DATE:
+    case MDR_TYPE_TIMESTAMP:
+    case MDR_TYPE_TIMESTAMP_NTZ: return read_moment(&at, err);
+    case MDR_TYPE_BOOLEAN: return read_boolean(&at, err);
+    case MDR_TYPE_BINARY: return read_hex(&at, err);
+    default: return refuse(&at, NULL, err);
+    }
+}

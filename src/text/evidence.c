@@ -1,0 +1,188 @@
+#include "text/evidence.h"
+
+#include "text/spelling.h"
+
+#define LONG_DIGITS 18           /* Any number of this many digits fits. */
+#define DOUBLE_EXACT_DIGITS 15   /* The same for a double. */
+#define DOUBLE_PRINTED_DIGITS 17 /* More than this did not come from a double. */
+
+enum {
+    BOOLEAN = 1,
+    NUMBER = 2,
+    MOMENT = 4,
+    STRUCT = 8,
+    LIST = 16,
+    EVERY_KIND = 31,
+};
+
+void mdr_evidence_start_file(mdr_evidence *evidence, const mdr_text_options *options) {
+    evidence->conventions = mdr_conventions_given(options);
+    memset(evidence->range_by_mark, 0, sizeof evidence->range_by_mark);
+    evidence->has_comma = false;
+}
+
+static void widen(mdr_number_range *range, const mdr_number_range *other) {
+    range->integer_digits = MDR_MAX(range->integer_digits, other->integer_digits);
+    range->fraction_digits = MDR_MAX(range->fraction_digits, other->fraction_digits);
+    range->has_fraction |= other->has_fraction;
+    range->needs_real |= other->needs_real;
+    range->beyond_long |= other->beyond_long;
+    range->beyond_double |= other->beyond_double;
+}
+
+/* False for what is no number with this mark, or is better kept as text. */
+static bool add_to_range(mdr_number_range *range, mdr_bytes text, unsigned mark, bool is_typed) {
+    mdr_number number;
+    mdr_value value;
+    if (!mdr_number_read(text, mark, &number)) return false;
+    if (is_typed) return true;
+    mdr_bytes plain = {number.text, number.size};
+    /* 12E345 is a code, and 3. a rank. */
+    if (number.like_a_code ||
+        (number.has_fraction && !number.fraction_digits && !number.has_exponent) ||
+        (number.has_exponent && !mdr_value_parse((mdr_type){MDR_TYPE_DOUBLE}, plain, &value)))
+        return false;
+    bool whole = !number.has_fraction && !number.has_exponent;
+    widen(range, &(mdr_number_range){
+                     .integer_digits = number.integer_digits,
+                     .fraction_digits = number.fraction_digits,
+                     .has_fraction = number.has_fraction,
+                     .needs_real = number.has_exponent,
+                     .beyond_long = whole && number.integer_digits > LONG_DIGITS &&
+                                    !mdr_value_parse((mdr_type){MDR_TYPE_LONG}, plain, &value),
+                     .beyond_double = number.significant_digits >
+                                      (whole ? DOUBLE_EXACT_DIGITS : DOUBLE_PRINTED_DIGITS)});
+    return true;
+}
+
+/* The common case, which needs no copy and allows one reading. */
+static bool add_plain_number(mdr_evidence *evidence, mdr_bytes text, bool is_json) {
+    mdr_plain_number number;
+    if (!mdr_plain_number_read(text, &number) || (number.zero_first && number.integer_digits > 1))
+        return false;
+    if (number.fraction_digits && !is_json) {
+        if (!(evidence->conventions.marks & MDR_MARK_POINT)) return false;
+        if (!mdr_plain_number_is_ambiguous(&number)) evidence->conventions.marks = MDR_MARK_POINT;
+        if (evidence->conventions.marks != MDR_MARK_POINT) return false;
+    }
+    if (number.integer_digits + number.fraction_digits > DOUBLE_EXACT_DIGITS) return false;
+    mdr_number_range *range = &evidence->range;
+    range->integer_digits = MDR_MAX(range->integer_digits, number.integer_digits);
+    range->fraction_digits = MDR_MAX(range->fraction_digits, number.fraction_digits);
+    range->has_fraction |= number.fraction_digits != 0;
+    return true;
+}
+
+static bool add_non_finite(mdr_evidence *evidence, mdr_bytes text) {
+    double real;
+    if (!mdr_spells_non_finite(text, &real)) return false;
+    evidence->range.needs_real = true;
+    return true;
+}
+
+static bool add_number(mdr_evidence *evidence, mdr_bytes text, bool is_json) {
+    if (add_plain_number(evidence, text, is_json) || add_non_finite(evidence, text)) return true;
+    if (is_json) return add_to_range(&evidence->range, text, MDR_MARK_POINT, evidence->is_typed);
+    unsigned marks = 0;
+    for (unsigned mark = MDR_MARK_POINT; mark <= MDR_MARK_COMMA; mark++)
+        if ((evidence->conventions.marks & mark) &&
+            add_to_range(&evidence->range_by_mark[mark - 1], text, mark, evidence->is_typed))
+            marks |= mark;
+    if (!marks) return false;
+    evidence->conventions.marks = marks;
+    evidence->has_comma = evidence->has_comma || memchr(text.data, ',', text.size);
+    return true;
+}
+
+static bool add_moment(mdr_evidence *evidence, mdr_bytes text) {
+    mdr_moment moment;
+    bool agreed;
+    unsigned orders = mdr_moment_orders(text, evidence->conventions.orders, &moment, &agreed);
+    if (!orders) return false;
+    /* 1.2.10 is more often a version. */
+    if (moment.short_year && !moment.has_time && !evidence->is_typed &&
+        evidence->conventions.orders == MDR_ORDER_ANY && memchr(text.data, '.', text.size))
+        return false;
+    evidence->conventions.orders = orders;
+    evidence->has_time |= moment.has_time;
+    evidence->has_zone |= moment.has_zone;
+    evidence->lacks_zone |= !moment.has_zone;
+    return true;
+}
+
+/* The one kind that the text can be, or 0. */
+static unsigned add_text(mdr_evidence *evidence, mdr_bytes text, bool is_cell) {
+    unsigned open = ~evidence->ruled_out;
+    bool truth;
+    if (open & NUMBER) {
+        if (is_cell || evidence->is_typed ? add_number(evidence, text, false)
+                                          : add_non_finite(evidence, text))
+            return NUMBER;
+    }
+    if ((open & MOMENT) && add_moment(evidence, text)) return MOMENT;
+    return is_cell && mdr_spells_boolean(text, &truth) ? BOOLEAN : 0;
+}
+
+void mdr_evidence_add(mdr_evidence *evidence, const mdr_token *token) {
+    if (token->kind == MDR_TOKEN_NULL || evidence->ruled_out == EVERY_KIND) return;
+    unsigned kind = 0;
+    switch (token->kind) {
+    case MDR_TOKEN_OBJECT: kind = STRUCT; break;
+    case MDR_TOKEN_ARRAY: kind = LIST; break;
+    case MDR_TOKEN_BOOLEAN: kind = BOOLEAN; break;
+    case MDR_TOKEN_NUMBER: kind = add_number(evidence, token->text, true) ? NUMBER : 0; break;
+    default: {
+        mdr_bytes text = mdr_trim_blanks(token->text);
+        bool is_cell = token->kind == MDR_TOKEN_CELL;
+        kind = add_text(evidence, text, is_cell);
+        if (!kind && (is_cell || evidence->is_typed) && mdr_spells_null(text)) {
+            evidence->has_value = true; /* Text, unless other values give the column a type. */
+            return;
+        }
+    }
+    }
+    evidence->has_value = true;
+    evidence->ruled_out |= EVERY_KIND & ~kind;
+}
+
+void mdr_evidence_share(const mdr_evidence *evidence, mdr_conventions *of_file) {
+    if (!(evidence->ruled_out & NUMBER)) of_file->marks &= evidence->conventions.marks;
+    if (!(evidence->ruled_out & MOMENT)) of_file->orders &= evidence->conventions.orders;
+}
+
+void mdr_evidence_end_file(mdr_evidence *evidence, const mdr_text_file *file,
+                           mdr_conventions of_file) {
+    mdr_conventions *own = &evidence->conventions;
+    if (own->marks & of_file.marks) own->marks &= of_file.marks;
+    if (own->orders & of_file.orders) own->orders &= of_file.orders;
+    /* Where commas separate values, a point is the decimal mark unless something says otherwise. */
+    if (own->marks == MDR_MARK_ANY && of_file.marks && !evidence->has_comma &&
+        (file->syntax == MDR_TEXT_JSON || file->options.delimiter == ','))
+        own->marks = MDR_MARK_POINT;
+    for (unsigned mark = MDR_MARK_POINT; mark <= MDR_MARK_COMMA; mark++)
+        if (own->marks & mark) widen(&evidence->range, &evidence->range_by_mark[mark - 1]);
+}
+
+static mdr_type number_type(const mdr_number_range *range) {
+    if (range->needs_real) return (mdr_type){MDR_TYPE_DOUBLE};
+    if (range->has_fraction ? !range->beyond_double : !range->beyond_long)
+        return (mdr_type){range->has_fraction ? MDR_TYPE_DOUBLE : MDR_TYPE_LONG};
+    if (range->integer_digits + range->fraction_digits > MDR_MAX_PRECISION)
+        return (mdr_type){MDR_TYPE_STRING};
+    return (mdr_type){MDR_TYPE_DECIMAL, MDR_MAX_PRECISION, (uint8_t)range->fraction_digits};
+}
+
+mdr_type mdr_evidence_type(const mdr_evidence *evidence) {
+    if (!evidence->has_value) return (mdr_type){MDR_TYPE_VOID};
+    switch (EVERY_KIND & ~evidence->ruled_out) {
+    case BOOLEAN: return (mdr_type){MDR_TYPE_BOOLEAN};
+    case NUMBER: return number_type(&evidence->range);
+    case STRUCT: return (mdr_type){MDR_TYPE_STRUCT};
+    case LIST: return (mdr_type){MDR_TYPE_LIST};
+    case MOMENT:
+        if (!evidence->has_time) return (mdr_type){MDR_TYPE_DATE};
+        if (evidence->has_zone && evidence->lacks_zone) return (mdr_type){MDR_TYPE_STRING};
+        return (mdr_type){evidence->has_zone ? MDR_TYPE_TIMESTAMP : MDR_TYPE_TIMESTAMP_NTZ};
+    default: return (mdr_type){MDR_TYPE_STRING};
+    }
+}

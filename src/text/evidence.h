@@ -1,0 +1,47 @@
+/* What the values of one column say about its type, and about how its file spells things. A type
+ * is inferred only when it holds every value, so whatever is in doubt stays text. */
+#ifndef MDR_TEXT_EVIDENCE_H
+#define MDR_TEXT_EVIDENCE_H
+
+#include "column/type.h"
+#include "text/token.h"
+
+/* The decimal marks and date orders that are still possible. */
+typedef struct {
+    unsigned marks, orders;
+} mdr_conventions;
+
+static inline mdr_conventions mdr_conventions_given(const mdr_text_options *options) {
+    return (mdr_conventions){options->decimal_mark ? options->decimal_mark : MDR_MARK_ANY,
+                             options->date_order ? options->date_order : MDR_ORDER_ANY};
+}
+
+typedef struct {
+    int integer_digits, fraction_digits;
+    bool has_fraction, needs_real, beyond_long, beyond_double;
+} mdr_number_range;
+
+/* Start it zeroed, or with `is_typed` when the column's type is known. */
+typedef struct {
+    bool is_typed;
+    bool has_value, has_time, has_zone, lacks_zone;
+    unsigned ruled_out;
+    mdr_number_range range;
+
+    /* Of the current file. 1.234 is whole under one mark and not under the other. */
+    mdr_conventions conventions;
+    mdr_number_range range_by_mark[2];
+    bool has_comma;
+} mdr_evidence;
+
+void mdr_evidence_start_file(mdr_evidence *evidence, const mdr_text_options *options);
+void mdr_evidence_add(mdr_evidence *evidence, const mdr_token *token);
+/* Narrows the whole file's conventions by this column's. */
+void mdr_evidence_share(const mdr_evidence *evidence, mdr_conventions *of_file);
+/* Lets the file settle what the column leaves open. */
+void mdr_evidence_end_file(mdr_evidence *evidence, const mdr_text_file *file,
+                           mdr_conventions of_file);
+
+mdr_type mdr_evidence_type(const mdr_evidence *evidence); /* Void without any value. */
+
+#endif

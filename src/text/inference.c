@@ -1,0 +1,232 @@
+#include "text/inference.h"
+
+#include <inttypes.h>
+
+#include "text/records.h"
+#include "text/spelling.h"
+
+/* Objects with more keys than this are maps, such as scores by user, and are kept as JSON text. */
+#define MAX_STRUCT_FIELDS 1000
+
+typedef struct node {
+    mdr_bytes name; /* Ends in a NUL. */
+    const mdr_field *known;
+    bool is_opaque; /* Its values are not looked at. */
+    mdr_evidence evidence;
+    MDR_ARRAY(struct node *) members;
+    mdr_map member_names;
+    struct node *element;
+} node;
+
+struct mdr_inference {
+    const mdr_schema *known;
+    bool wants_conventions;
+    const mdr_text_options *options; /* Of the current file. */
+    node root;
+    MDR_ARRAY(node *) nodes;
+    mdr_buffer scratch;
+    mdr_arena arena;
+};
+
+mdr_status mdr_inference_open(mdr_inference **out, const mdr_schema *known, bool wants_conventions,
+                              mdr_error *err) {
+    if (!(*out = mdr_calloc(1, sizeof **out))) return mdr_no_memory(err);
+    (*out)->known = known;
+    (*out)->wants_conventions = wants_conventions;
+    return MDR_OK;
+}
+
+static void free_node(node *column) {
+    mdr_free(column->members.items);
+    mdr_map_free(&column->member_names);
+}
+
+void mdr_inference_close(mdr_inference *inference) {
+    if (!inference) return;
+    for (size_t i = 0; i < inference->nodes.count; i++) free_node(inference->nodes.items[i]);
+    free_node(&inference->root);
+    mdr_free(inference->nodes.items);
+    mdr_buffer_free(&inference->scratch);
+    mdr_arena_free(&inference->arena);
+    mdr_free(inference);
+}
+
+static bool needs_values(const mdr_inference *inference, const mdr_field *known) {
+    if (!known || known->type.kind == MDR_TYPE_STRUCT || known->type.kind == MDR_TYPE_LIST)
+        return true;
+    return inference->wants_conventions && mdr_type_width(known->type) != 0;
+}
+
+static mdr_status create_node(node **out, mdr_inference *inference, const char *name,
+                              const mdr_field *known, mdr_error *err) {
+    if (inference->nodes.count >= MDR_MAX_LEAVES)
+        return mdr_fail(err, MDR_INVALID, "it has more than the limit of %d fields",
+                        MDR_MAX_LEAVES);
+    node *column = mdr_arena_alloc(&inference->arena, 1, sizeof *column);
+    if (!column || !MDR_ARRAY_PUSH(&inference->nodes, column)) return mdr_no_memory(err);
+    column->name = mdr_bytes_of(name);
+    column->known = known;
+    column->is_opaque = !needs_values(inference, known);
+    column->evidence.is_typed = known != NULL;
+    mdr_evidence_start_file(&column->evidence, inference->options);
+    *out = column;
+    return MDR_OK;
+}
+
+static const mdr_field *known_member(const mdr_inference *inference, const node *parent,
+                                     const char *name) {
+    const mdr_schema *schema = inference->known;
+    if (parent == &inference->root)
+        return schema ? mdr_field_named(schema->columns, schema->column_count, name) : NULL;
+    if (!parent->known || parent->known->type.kind != MDR_TYPE_STRUCT) return NULL;
+    return mdr_field_named(parent->known->children, parent->known->child_count, name);
+}
+
+/* The position of a member, which is added when it is new. */
+static mdr_status find_member(size_t *out, mdr_inference *inference, node *parent, mdr_bytes key,
+                              mdr_error *err) {
+    key = mdr_trim_blanks(key);
+    size_t *position = mdr_name_entry(&parent->member_names, key, &inference->scratch);
+    if (!position) return mdr_no_memory(err);
+    if (*position == MDR_NONE) {
+        if (!key.size || memchr(key.data, '\0', key.size))
+            return mdr_fail(err, MDR_INVALID,
+                            "a key is empty or has a zero byte, so it names no column");
+        const char *name = mdr_arena_copy(&inference->arena, key.data, key.size);
+        node *member;
+        if (!name) return mdr_no_memory(err);
+        MDR_TRY(create_node(&member, inference, name, known_member(inference, parent, name), err));
+        if (!MDR_ARRAY_PUSH(&parent->members, member)) return mdr_no_memory(err);
+        *position = parent->members.count - 1;
+    }
+    *out = *position;
+    return MDR_OK;
+}
+
+static mdr_status add_value(mdr_inference *inference, node *column, const mdr_token *token,
+                            mdr_error *err);
+
+static mdr_status add_members(mdr_inference *inference, node *parent, const mdr_token *object,
+                              mdr_error *err) {
+    size_t position = 0; /* Keys mostly come in the same order. */
+    for (const mdr_token *at = object + 1; at < object + object->span; at += at->span, position++) {
+        if (position >= parent->members.count ||
+            mdr_bytes_compare(parent->members.items[position]->name, at->key) != 0)
+            MDR_TRY(find_member(&position, inference, parent, at->key, err));
+        MDR_TRY(add_value(inference, parent->members.items[position], at, err));
+    }
+    return MDR_OK;
+}
+
+static mdr_status add_value(mdr_inference *inference, node *column, const mdr_token *token,
+                            mdr_error *err) {
+    if (column->is_opaque) return MDR_OK;
+    mdr_evidence_add(&column->evidence, token);
+    if (token->kind == MDR_TOKEN_OBJECT) {
+        MDR_TRY(add_members(inference, column, token, err));
+        column->is_opaque = !column->known && column->members.count > MAX_STRUCT_FIELDS;
+    }
+    if (token->kind != MDR_TOKEN_ARRAY) return MDR_OK;
+    if (!column->element) {
+        bool is_list = column->known && column->known->type.kind == MDR_TYPE_LIST;
+        MDR_TRY(create_node(&column->element, inference, "element",
+                            is_list ? column->known->children : NULL, err));
+    }
+    for (const mdr_token *at = token + 1; at < token + token->span; at += at->span)
+        MDR_TRY(add_value(inference, column->element, at, err));
+    return MDR_OK;
+}
+
+static mdr_status add_json(mdr_inference *inference, mdr_records *records, mdr_error *err) {
+    for (const mdr_record *record = &records->record;;) {
+        MDR_TRY(mdr_records_next(records, err));
+        if (!record->tokens.count) return MDR_OK;
+        mdr_status status = add_members(inference, &inference->root, record->tokens.items, err);
+        MDR_TRY(mdr_wrap(err, status, "line %" PRIu64, record->line));
+    }
+}
+
+static mdr_status add_csv(mdr_inference *inference, mdr_records *records, mdr_error *err) {
+    mdr_csv_table *csv = &records->csv;
+    mdr_evidence **cells = mdr_arena_alloc(&csv->arena, csv->column_count, sizeof *cells);
+    if (!cells) return mdr_no_memory(err);
+    bool needs_rows = false;
+    for (size_t i = 0, position; i < csv->column_count; i++) {
+        if (!csv->names[i]) continue;
+        MDR_TRY(
+            find_member(&position, inference, &inference->root, mdr_bytes_of(csv->names[i]), err));
+        node *column = inference->root.members.items[position];
+        if (column->is_opaque || (column->known && mdr_type_is_nested(column->known->type)))
+            continue;
+        cells[i] = &column->evidence;
+        needs_rows = true;
+    }
+    while (needs_rows) {
+        MDR_TRY(mdr_records_next(records, err));
+        if (!records->record.tokens.count) break;
+        for (size_t i = 0; i < csv->column_count; i++)
+            if (cells[i]) mdr_evidence_add(cells[i], &records->record.tokens.items[i]);
+    }
+    return MDR_OK;
+}
+
+mdr_status mdr_inference_add_file(mdr_inference *inference, mdr_text_file *file, mdr_error *err) {
+    mdr_records records = {0};
+    inference->options = &file->options;
+    for (size_t i = 0; i < inference->nodes.count; i++)
+        mdr_evidence_start_file(&inference->nodes.items[i]->evidence, &file->options);
+    mdr_status status = mdr_records_open(&records, file, inference->known, err);
+    if (status == MDR_OK) status = (records.is_csv ? add_csv : add_json)(inference, &records, err);
+    mdr_records_close(&records);
+    mdr_conventions of_file = mdr_conventions_given(&file->options);
+    for (size_t i = 0; i < inference->nodes.count; i++)
+        mdr_evidence_share(&inference->nodes.items[i]->evidence, &of_file);
+    for (size_t i = 0; i < inference->nodes.count; i++)
+        mdr_evidence_end_file(&inference->nodes.items[i]->evidence, file, of_file);
+    return status;
+}
+
+static bool describe(mdr_field *field, const node *column, mdr_arena *arena);
+
+static bool describe_children(mdr_field *field, node *const *children, size_t count,
+                              mdr_arena *arena) {
+    field->child_count = count;
+    if (!(field->children = mdr_arena_alloc(arena, count, sizeof *field->children))) return false;
+    for (size_t i = 0; i < count; i++)
+        if (!describe(&field->children[i], children[i], arena)) return false;
+    return true;
+}
+
+static bool describe(mdr_field *field, const node *column, mdr_arena *arena) {
+    *field = (mdr_field){.name = (const char *)column->name.data,
+                         .nullable = true,
+                         .type = mdr_evidence_type(&column->evidence)};
+    if (field->type.kind == MDR_TYPE_LIST)
+        return describe_children(field, &column->element, 1, arena);
+    if (field->type.kind == MDR_TYPE_STRUCT) {
+        if (column->members.count && !column->is_opaque)
+            return describe_children(field, column->members.items, column->members.count, arena);
+        field->type.kind = MDR_TYPE_STRING;
+    }
+    if (column->known) field->type = (mdr_type){MDR_TYPE_VOID};
+    return true;
+}
+
+mdr_status mdr_inference_schema(const mdr_schema **out, mdr_inference *inference, mdr_error *err) {
+    mdr_field root = {0};
+    const node *top = &inference->root;
+    *out = NULL;
+    if (!describe_children(&root, top->members.items, top->members.count, &inference->arena))
+        return mdr_no_memory(err);
+    return mdr_schema_create(out, root.children, root.child_count, err);
+}
+
+void mdr_inference_narrow(const mdr_inference *inference, const mdr_field *field,
+                          mdr_conventions *conventions) {
+    for (size_t i = 0; i < inference->nodes.count; i++) {
+        const node *column = inference->nodes.items[i];
+        if (column->known != field) continue;
+        conventions->marks &= column->evidence.conventions.marks;
+        conventions->orders &= column->evidence.conventions.orders;
+    }
+}

@@ -1,0 +1,39 @@
+/* A file of text to read, and what is known about how it is spelled. */
+#ifndef MDR_TEXT_OPTIONS_H
+#define MDR_TEXT_OPTIONS_H
+
+#include "storage/store.h"
+
+typedef enum { MDR_TEXT_UNKNOWN, MDR_TEXT_CSV, MDR_TEXT_JSON } mdr_text_syntax;
+
+/* Flags, so that a set can say which readings a value allows. */
+enum { MDR_MARK_POINT = 1, MDR_MARK_COMMA = 2, MDR_MARK_ANY = 3 };
+enum { MDR_ORDER_DMY = 1, MDR_ORDER_MDY = 2, MDR_ORDER_YMD = 4, MDR_ORDER_ANY = 7 };
+
+typedef enum { MDR_BLANK_ROWS_ASK, MDR_BLANK_ROWS_SKIP, MDR_BLANK_ROWS_KEEP } mdr_blank_rows;
+
+/* Zero and NULL mean "work it out". See mdr_input in meander/append.h. */
+typedef struct {
+    const char *encoding;
+    unsigned date_order, decimal_mark;
+    uint8_t delimiter;
+    uint64_t header_line;
+    const char *const *column_names;
+    size_t column_name_count;
+    const char *null_text;
+    mdr_blank_rows blank_rows;
+    bool truncate_nanoseconds;
+} mdr_text_options;
+
+/* Everything is borrowed. The first pass notes the syntax, delimiter and header line, so keep
+ * the struct for later passes: they then agree with the first, and repeat no warning. */
+typedef struct {
+    mdr_session *session;
+    mdr_file *file;
+    const char *name; /* For messages. */
+    mdr_text_syntax syntax;
+    mdr_text_options options;
+    bool header_guessed, encoding_reported;
+} mdr_text_file;
+
+#endif

@@ -1,0 +1,93 @@
+/* Numbers, dates, booleans and nulls as people write them. Nothing here guesses: where a spelling
+ * depends on a convention, the caller says which, and can ask which ones are possible. */
+#ifndef MDR_TEXT_SPELLING_H
+#define MDR_TEXT_SPELLING_H
+
+#include "base/map.h"
+#include "column/value.h"
+#include "text/options.h"
+
+static inline mdr_bytes mdr_trim_blanks(mdr_bytes text) {
+    while (text.size && (text.data[0] == ' ' || text.data[0] == '\t')) text.data++, text.size--;
+    while (text.size && (text.data[text.size - 1] == ' ' || text.data[text.size - 1] == '\t'))
+        text.size--;
+    return text;
+}
+
+/* For printing a value in a message with "%.*s": at most its start, in whole characters. */
+int mdr_shown_size(mdr_bytes text);
+#define MDR_SHOWN(text) mdr_shown_size(text), (const char *)(text).data
+
+/* Names match ignoring case. These are mdr_map_get() and mdr_map_entry() for them; when memory
+ * runs out, the first gives MDR_NONE and leaves `scratch` failed. */
+size_t mdr_name_find(const mdr_map *names, mdr_bytes name, mdr_buffer *scratch);
+size_t *mdr_name_entry(mdr_map *names, mdr_bytes name, mdr_buffer *scratch);
+
+bool mdr_spells_word(mdr_bytes text, const char *lower_case); /* Ignoring case. */
+bool mdr_spells_null(mdr_bytes text);                         /* Empty, NULL, NA, \N and so on. */
+bool mdr_spells_boolean(mdr_bytes text, bool *value);         /* true or false. */
+bool mdr_spells_non_finite(mdr_bytes text, double *value);    /* NaN and the infinities. */
+
+/* -?digits[.digits] with at most 18 digits, which most numbers are. */
+typedef struct {
+    uint64_t digits;
+    uint8_t integer_digits, fraction_digits;
+    bool negative, zero_first;
+} mdr_plain_number;
+
+static inline bool mdr_plain_number_read(mdr_bytes text, mdr_plain_number *number) {
+    const uint8_t *at = text.data, *end = at + text.size;
+    if (at == end || text.size > 20) return false;
+    number->negative = *at == '-';
+    const uint8_t *first = at += number->negative;
+    uint64_t digits = 0;
+    for (; at < end && (uint8_t)(*at - '0') < 10; at++) digits = digits * 10 + (*at - '0');
+    number->integer_digits = (uint8_t)(at - first);
+    number->fraction_digits = 0;
+    if (at == first) return false;
+    number->zero_first = *first == '0';
+    if (end - at > 1 && *at == '.') {
+        first = ++at;
+        for (; at < end && (uint8_t)(*at - '0') < 10; at++) digits = digits * 10 + (*at - '0');
+        number->fraction_digits = (uint8_t)(at - first);
+    }
+    number->digits = digits;
+    return at == end && number->integer_digits + number->fraction_digits <= 18;
+}
+
+/* Whether it reads as thousands too, like 1.234. */
+static inline bool mdr_plain_number_is_ambiguous(const mdr_plain_number *number) {
+    return number->fraction_digits == 3 && number->integer_digits <= 3 && !number->zero_first;
+}
+
+#define MDR_MAX_NUMBER_SIZE 1100 /* Enough for any double written out in full. */
+
+typedef struct {
+    int integer_digits, fraction_digits, significant_digits;
+    bool has_mark;     /* A point or comma, in either role. */
+    bool has_fraction; /* A decimal mark. */
+    bool has_exponent;
+    bool like_a_code; /* 007, +4930123 or 123 456 789: better kept as text. */
+    size_t size;
+    uint8_t text[MDR_MAX_NUMBER_SIZE]; /* As mdr_value_parse() reads it. */
+} mdr_number;
+
+/* False when it is no number with that one decimal mark. */
+bool mdr_number_read(mdr_bytes text, unsigned mark, mdr_number *number);
+
+typedef struct {
+    int64_t days, microseconds; /* Since 1970, and from that day's start; as written. */
+    int64_t offset_seconds;
+    bool has_time, has_zone, has_nanoseconds;
+    bool needs_order; /* Another order might have read it otherwise. */
+    bool short_year;
+} mdr_moment;
+
+/* A date, with or without a time. False when it is none in that one order. */
+bool mdr_moment_read(mdr_bytes text, unsigned order, mdr_moment *moment);
+
+/* Those of `orders` in which it is a date. *moment is its reading in one of them, and *agreed tells
+ * whether they all read it alike. */
+unsigned mdr_moment_orders(mdr_bytes text, unsigned orders, mdr_moment *moment, bool *agreed);
+
+#endif

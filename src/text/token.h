@@ -1,0 +1,59 @@
+/* A record of text as a flat list of tokens, in which a container comes before its content. */
+#ifndef MDR_TEXT_TOKEN_H
+#define MDR_TEXT_TOKEN_H
+
+#include "text/window.h"
+
+typedef enum {
+    MDR_TOKEN_NULL,
+    MDR_TOKEN_CELL, /* CSV text, which may spell anything. */
+    MDR_TOKEN_STRING,
+    MDR_TOKEN_NUMBER,
+    MDR_TOKEN_BOOLEAN,
+    MDR_TOKEN_OBJECT,
+    MDR_TOKEN_ARRAY
+} mdr_token_kind;
+
+typedef struct {
+    mdr_bytes text; /* Unescaped; a container's is its JSON. */
+    mdr_bytes key;  /* Within an object. */
+    uint32_t span;  /* Tokens from this one to its next sibling. */
+    uint8_t kind;
+    bool quoted;
+} mdr_token;
+
+/* Start it zeroed. Its text is valid until the next record, or until the window moves. */
+typedef struct {
+    MDR_ARRAY(mdr_token) tokens;
+    mdr_buffer unescaped;
+    uint64_t line; /* Where it starts. */
+} mdr_record;
+
+#define MDR_TEXT_MAX_TOKENS 10000000 /* In one record. */
+
+static inline void mdr_record_free(mdr_record *record) {
+    mdr_free(record->tokens.items);
+    mdr_buffer_free(&record->unescaped);
+    *record = (mdr_record){0};
+}
+
+/* Empties it, to be filled from `size` bytes. Unescaping never makes text longer, so `unescaped`
+ * does not move meanwhile. False when memory runs out. */
+static inline bool mdr_record_start(mdr_record *record, size_t size) {
+    record->tokens.count = record->unescaped.size = 0;
+    return mdr_buffer_reserve(&record->unescaped, size);
+}
+
+static inline mdr_status mdr_record_add(mdr_record *record, mdr_token **token, mdr_error *err) {
+    size_t count = record->tokens.count;
+    if (count == record->tokens.capacity) {
+        if (count >= MDR_TEXT_MAX_TOKENS)
+            return mdr_fail(err, MDR_INVALID, "a row has more than the limit of %d values",
+                            MDR_TEXT_MAX_TOKENS);
+        if (!MDR_ARRAY_RESERVE(&record->tokens, count + 1)) return mdr_no_memory(err);
+    }
+    *token = &record->tokens.items[record->tokens.count++];
+    return MDR_OK;
+}
+
+#endif

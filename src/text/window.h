@@ -1,0 +1,27 @@
+/* A moving window on a text file, as valid UTF-8 without a byte-order mark. A parser works from
+ * `at`; when a record runs into `end`, it extends the window and parses that record again. */
+#ifndef MDR_TEXT_WINDOW_H
+#define MDR_TEXT_WINDOW_H
+
+#include "text/options.h"
+
+#define MDR_TEXT_MAX_RECORD_BYTES (128 * MDR_MIB)
+
+typedef struct {
+    const uint8_t *at, *end; /* *end is 0, and MDR_BUFFER_SLACK bytes from there may be read. */
+    uint64_t line;           /* Of `at`, from 1. The parser keeps it. */
+    bool ended;              /* Nothing follows `end`. */
+    struct mdr_decoder *decoder;
+} mdr_window;
+
+/* Starts with the first text in the window. Borrows `file`. Errors do not name the file. */
+mdr_status mdr_window_open(mdr_window *window, mdr_text_file *file, mdr_error *err);
+void mdr_window_close(mdr_window *window); /* Accepts a zeroed window. */
+
+/* Drops what is before `at`, and adds more text or sets `ended`. Pointers into it go stale. */
+mdr_status mdr_window_extend(mdr_window *window, mdr_error *err);
+
+/* The line ends (LF, CRLF or CR) from `at` up to `end`, where *end may be read. */
+uint64_t mdr_count_lines(const uint8_t *at, const uint8_t *end);
+
+#endif
