@@ -2,6 +2,7 @@
 #ifndef MDR_LAYOUT_CURVE_H
 #define MDR_LAYOUT_CURVE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -11,6 +12,7 @@
 typedef enum { MDR_CURVE_HILBERT, MDR_CURVE_ZORDER } mdr_curve;
 
 const char *mdr_curve_name(mdr_curve curve);
+bool mdr_curve_parse(const char *name, mdr_curve *curve);
 
 /* Fills a whole block of keys, and destroys the ranks. Ranks have `bits` bits, at most 16 and at
  * most 64 / column_count. A key's bits stand at its high end. */

@@ -13,6 +13,9 @@ typedef struct {
     uint64_t key_min, key_max;
 } mdr_placement;
 
+/* Exactly 16 hex digits. `text` may be NULL. */
+bool mdr_key_parse(const char *text, uint64_t *key);
+
 /* False when a tag is missing or unreadable. */
 bool mdr_placement_from_tags(mdr_placement *out, mdr_properties tags);
 /* False when memory runs out. */

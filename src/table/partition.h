@@ -19,4 +19,8 @@ mdr_status mdr_partition_identity(mdr_buffer *out, const mdr_snapshot *snapshot,
 mdr_status mdr_partitions_of(mdr_partition **out, size_t *count, const mdr_snapshot *snapshot,
                              mdr_arena *arena, mdr_error *err);
 
+/* The file of the partition's newest run in `revision_id`, or NULL. */
+const mdr_data_file *mdr_partition_newest(const mdr_partition *partition,
+                                          const mdr_snapshot *snapshot, int64_t revision_id);
+
 #endif

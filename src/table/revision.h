@@ -33,6 +33,9 @@ mdr_status mdr_revision_choose(mdr_revision *out, const mdr_snapshot *snapshot,
 
 bool mdr_revision_equal(const mdr_revision *a, const mdr_revision *b); /* Whatever their ids. */
 
+bool mdr_revision_exists(const mdr_snapshot *snapshot, int64_t id);
+mdr_type_label mdr_revision_compression_name(const mdr_revision *revision); /* As users spell it. */
+
 /* Makes it the table's current revision. */
 mdr_status mdr_revision_store(const mdr_revision *revision, mdr_transaction *transaction,
                               mdr_error *err);

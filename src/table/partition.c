@@ -1,0 +1,75 @@
+#include "table/partition.h"
+
+#include "base/text.h"
+#include "table/revision.h"
+
+mdr_status mdr_partition_identity(mdr_buffer *out, const mdr_snapshot *snapshot,
+                                  mdr_properties values, mdr_error *err) {
+    for (size_t i = 0; i < snapshot->partition_column_count; i++) {
+        const mdr_field *column = snapshot->partition_columns[i];
+        const char *text = mdr_properties_get(values, column->physical_name);
+        mdr_value value;
+        if (text && *text) {
+            if (mdr_type_is_bytes(column->type) ||
+                !mdr_value_parse(column->type, mdr_bytes_of(text), &value))
+                mdr_buffer_append_text(out, text);
+            else
+                mdr_value_format(out, column->type, &value);
+        }
+        mdr_buffer_append_byte(out, 0);
+    }
+    return mdr_buffer_status(out, err);
+}
+
+mdr_status mdr_partitions_of(mdr_partition **out, size_t *count, const mdr_snapshot *snapshot,
+                             mdr_arena *arena, mdr_error *err) {
+    mdr_status status = MDR_OK;
+    mdr_map numbers = {0};
+    mdr_buffer identity = {0};
+    *count = 0;
+    size_t *number_of = mdr_calloc(snapshot->file_count, sizeof *number_of);
+    MDR_CHECK(mdr_allocated(number_of && mdr_buffer_reserve(&identity, 0), err));
+    for (size_t i = 0; i < snapshot->file_count; i++) {
+        mdr_buffer_clear(&identity);
+        MDR_CHECK(
+            mdr_partition_identity(&identity, snapshot, snapshot->files[i].partition_values, err));
+        size_t *number = mdr_map_entry(&numbers, mdr_buffer_bytes(&identity));
+        MDR_CHECK(mdr_allocated(number, err));
+        if (*number == MDR_NONE) *number = (*count)++;
+        number_of[i] = *number;
+    }
+
+    mdr_partition *partitions = *out = mdr_arena_alloc(arena, *count, sizeof *partitions);
+    const mdr_data_file **files = mdr_arena_alloc(arena, snapshot->file_count, sizeof *files);
+    MDR_CHECK(mdr_allocated(partitions && files, err));
+    for (size_t i = 0; i < snapshot->file_count; i++) partitions[number_of[i]].file_count++;
+    for (size_t i = 0; i < *count; i++) {
+        partitions[i].files = files;
+        files += partitions[i].file_count;
+        partitions[i].file_count = 0;
+    }
+    for (size_t i = 0; i < snapshot->file_count; i++) {
+        mdr_partition *partition = &partitions[number_of[i]];
+        if (!partition->file_count) partition->values = snapshot->files[i].partition_values;
+        partition->files[partition->file_count++] = &snapshot->files[i];
+    }
+cleanup:
+    mdr_free(number_of);
+    mdr_buffer_free(&identity);
+    mdr_map_free(&numbers);
+    return status;
+}
+
+const mdr_data_file *mdr_partition_newest(const mdr_partition *partition,
+                                          const mdr_snapshot *snapshot, int64_t revision_id) {
+    const mdr_data_file *newest = NULL;
+    mdr_placement best = {0}, placement;
+    for (size_t i = 0; i < partition->file_count; i++) {
+        if (mdr_file_placement(&placement, snapshot, partition->files[i]) &&
+            placement.revision == revision_id && strcmp(placement.run, best.run) > 0) {
+            best = placement;
+            newest = partition->files[i];
+        }
+    }
+    return newest;
+}
