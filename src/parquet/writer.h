@@ -26,7 +26,8 @@ mdr_status mdr_group_encoder_take(mdr_group_encoder *encoder, mdr_encoded_group 
 mdr_status mdr_group_encode(mdr_group_encoder *encoder, const mdr_batch *batch,
                             mdr_encoded_group **out, mdr_error *err);
 
-/* Whether a stored group is laid out as this schema's would be, with checksums and a page index. */
+/* Whether Meander wrote a stored group with exactly the columns of `schema`. When the schema has
+ * changed since, or another tool wrote the file, its rows must be decoded instead. */
 bool mdr_group_is_copyable(const mdr_parquet_file *file, size_t group, const mdr_schema *schema);
 /* Such a group as it is, with its checksums verified and no page decoded. */
 mdr_status mdr_group_copy(mdr_encoded_group **out, const mdr_parquet_file *file, size_t group,

@@ -114,15 +114,10 @@ static const char *entry_name(const mdr_field *field) {
     return field->type.kind == MDR_TYPE_MAP ? "key_value" : NULL;
 }
 
-static bool is_map_key(const mdr_field *field) {
-    const mdr_field *parent = field->parent;
-    return parent && parent->type.kind == MDR_TYPE_MAP && field == parent->children;
-}
-
 static mdr_bytes stored_name(const mdr_field *field) {
     if (!field->parent || !entry_name(field->parent)) return mdr_bytes_of(field->physical_name);
     if (field->parent->type.kind == MDR_TYPE_LIST) return mdr_bytes_of("element");
-    return mdr_bytes_of(is_map_key(field) ? "key" : "value");
+    return mdr_bytes_of(mdr_field_is_key(field) ? "key" : "value");
 }
 
 static bool is_omitted(const mdr_field *field, const mdr_stored_column *columns) {
@@ -148,7 +143,7 @@ static void put_field_element(mdr_buffer *out, const mdr_field *field,
     mdr_struct_writer element = {out};
     if (column) mdr_put_i32(&element, 1, column->physical);
     if (column && column->fixed_size) mdr_put_i32(&element, 2, column->fixed_size);
-    bool required = is_map_key(field) || is_variant_part(field);
+    bool required = mdr_field_is_key(field) || is_variant_part(field);
     mdr_put_i32(&element, 3, required ? MDR_REPETITION_REQUIRED : MDR_REPETITION_OPTIONAL);
     mdr_put_binary(&element, 4, stored_name(field));
     if (!column) mdr_put_i32(&element, 5, (int32_t)child_count);
