@@ -21,10 +21,13 @@ mdr_status mdr_hive_parse(mdr_properties *out, const char *relative, mdr_arena *
 typedef struct {
     const mdr_field *columns; /* Nullable, outermost first. */
     size_t column_count;
-    /* For each file, its values in the order of `columns`, spelled as the log does, so that
-     * mdr_partition_value_parse() reads them. */
+    /* For each file, its values in the order of `columns`, as text that mdr_value_parse() reads.
+     * Neighbours in one folder share their items. */
     const mdr_properties *values;
 } mdr_hive_partitions;
+
+/* Reads a user's choice of type (the value) for a partition column (the key). */
+mdr_status mdr_hive_parse_type(mdr_type *type, mdr_property choice, mdr_error *err);
 
 /* Finds the partition columns of `files`, in `arena`. `types` (column name to type name) sets some
  * types. The others are integer, long, date or boolean when every value is spelled exactly as that

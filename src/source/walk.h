@@ -2,9 +2,11 @@
 #ifndef MDR_SOURCE_WALK_H
 #define MDR_SOURCE_WALK_H
 
+#include "source/glob.h"
 #include "storage/store.h"
 
 #define MDR_MAX_FOLDER_DEPTH 128
+#define MDR_MAX_GLOB_COMPONENTS 63
 
 typedef struct {
     const char *location;
@@ -20,6 +22,10 @@ typedef struct {
     bool is_file, is_glob;        /* What was named; a folder when neither. */
     const mdr_source_file *files; /* Sorted by path, byte by byte. There may be none. */
     size_t file_count;
+    /* A folder that was seen to hold a table format's log, or NULL. Not all of its files need be
+     * live. One below the root is preferred to the root. */
+    const char *table_folder;
+    bool has_spark_log; /* The root was seen to hold `_spark_metadata`. */
 } mdr_listing;
 
 /* Lists everything under what `location` (a resolved one) names or matches, in `arena`. Names that
@@ -27,6 +33,12 @@ typedef struct {
  * missing. A path that exists as it is spelled is never a glob. */
 mdr_status mdr_walk(mdr_listing *out, mdr_store *store, const char *location, mdr_arena *arena,
                     mdr_error *err);
+
+/* The same for everything under what `components` match below the folder `root`, which must exist.
+ * Each folder is listed at most once, and never in order to find a literal component. */
+mdr_status mdr_walk_below(mdr_listing *out, mdr_store *store, const char *root,
+                          const mdr_glob_component *components, size_t component_count,
+                          mdr_arena *arena, mdr_error *err);
 
 /* Markers, checksums and work in progress: names that start with "." or "_", except partition
  * folders, and a few endings such as ".crc". */

@@ -89,6 +89,13 @@ mdr_store *mdr_store_plain(mdr_store *store) {
     return store->transforms ? store->inner : store;
 }
 
+size_t mdr_store_request_threads(const mdr_store *store) {
+    /* A provider for which reading this much is cheaper than a request is far away. */
+    bool is_distant = store->provider.read_gap >= 128 * MDR_KIB;
+    size_t threads = store->session->options.threads;
+    return is_distant ? MDR_MAX(threads, MDR_MIN(threads * 8, 64)) : threads;
+}
+
 typedef struct {
     mdr_session *session;
     const char *after;

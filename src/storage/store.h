@@ -34,6 +34,9 @@ mdr_session *mdr_store_session(const mdr_store *store);
  * It is `store` without the providers that transform bytes. Borrowed. */
 mdr_store *mdr_store_plain(mdr_store *store);
 
+/* How many threads suit work that mostly waits for small requests, such as listings and footers. */
+size_t mdr_store_request_threads(const mdr_store *store);
+
 typedef mdr_storage_entry mdr_entry;
 
 /* Calls `visit` for each direct child, in any order, or only those whose name is above `after`

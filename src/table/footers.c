@@ -1,0 +1,306 @@
+#include "table/footers.h"
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "delta/path.h"
+#include "delta/statistics.h"
+#include "parquet/footer.h"
+
+enum { RECENT_SCHEMAS = 16 };
+
+typedef struct {
+    mdr_arena arena;
+    mdr_buffer text, bounds;
+    const mdr_schema *last_schema;
+} footer_worker;
+
+typedef struct {
+    mdr_footers *footers;
+    mdr_store *store;
+    bool skips_strangers;
+    const mdr_schema *schema, *data_schema; /* When restating. */
+    footer_worker *workers;
+    pthread_mutex_t lock; /* Guards footers->owned. */
+    mdr_meter meter;
+} footer_pass;
+
+const mdr_field *mdr_field_namesake(const mdr_schema *schema, const mdr_field *field) {
+    if (!field->parent) return mdr_field_named(schema->columns, schema->column_count, field->name);
+    const mdr_field *parent = mdr_field_namesake(schema, field->parent);
+    return parent ? mdr_field_named(parent->children, parent->child_count, field->name) : NULL;
+}
+
+static bool widen_bound(mdr_type from, mdr_type to, mdr_value *value) {
+    if (mdr_type_equal(from, to) || (mdr_type_is_real(from) && mdr_type_is_real(to))) return true;
+    return mdr_type_is_exact_number(from) && mdr_value_cast(from, to, value);
+}
+
+static mdr_bounds bounds_as(const mdr_parquet_file *file, const mdr_field *leaf) {
+    const mdr_field *stored = mdr_field_namesake(file->schema, leaf);
+    if (!stored || stored->type.kind == MDR_TYPE_VOID)
+        return (mdr_bounds){.no_nan = true,
+                            .all_null = true,
+                            .has_null_count = true,
+                            .null_count = file->row_count};
+    mdr_bounds bounds = mdr_parquet_file_bounds(file, stored->first_leaf);
+    bounds.has_min = bounds.has_min && widen_bound(stored->type, leaf->type, &bounds.min);
+    bounds.has_max = bounds.has_max && widen_bound(stored->type, leaf->type, &bounds.max);
+    bounds.no_nan |= !mdr_type_is_real(stored->type);
+    return bounds;
+}
+
+static const char *keep_text(footer_worker *worker) {
+    const mdr_buffer *text = &worker->text;
+    return text->failed ? NULL : mdr_arena_copy(&worker->arena, text->data, text->size);
+}
+
+static mdr_status state_statistics(mdr_data_file *entry, const mdr_parquet_file *file,
+                                   const mdr_schema *schema, footer_worker *worker,
+                                   mdr_error *err) {
+    mdr_bounds *bounds = mdr_buffer_reset(&worker->bounds, schema->leaf_count * sizeof *bounds);
+    if (!bounds) return mdr_no_memory(err);
+    for (size_t i = 0; i < schema->leaf_count; i++)
+        bounds[i] = schema == file->schema ? mdr_parquet_file_bounds(file, i)
+                                           : bounds_as(file, schema->leaves[i]);
+    mdr_buffer_clear(&worker->text);
+    mdr_statistics_write(&worker->text, schema, file->row_count, bounds);
+    entry->row_count = (int64_t)file->row_count;
+    return mdr_allocated(entry->statistics = keep_text(worker), err);
+}
+
+/* A kept schema that equals `schema`, so that a million files hold a handful. NULL without memory.
+ */
+static const mdr_schema *intern(footer_pass *pass, const mdr_schema *schema) {
+    const mdr_schema *kept = NULL;
+    pthread_mutex_lock(&pass->lock);
+    size_t count = pass->footers->owned.count;
+    for (size_t i = count - MDR_MIN(count, RECENT_SCHEMAS); !kept && i < count; i++)
+        if (mdr_schema_equal(pass->footers->owned.items[i], schema))
+            kept = pass->footers->owned.items[i];
+    if (!kept && MDR_ARRAY_PUSH(&pass->footers->owned, schema)) kept = mdr_schema_retain(schema);
+    pthread_mutex_unlock(&pass->lock);
+    return kept;
+}
+
+/* Whether a file that did not open is something else, such as a README, rather than damaged. */
+static bool is_stranger(mdr_store *store, const mdr_source_file *source) {
+    const char *name = mdr_location_name(source->location);
+    if (strstr(name, ".parq") || strstr(name, ".PARQ") || mdr_ends_with(name, ".pq")) return false;
+    char start[3];
+    if (source->size < sizeof start) return true;
+    mdr_file *file;
+    mdr_status status =
+        mdr_file_open(&file, store, source->location, source->size, (mdr_properties){0}, NULL);
+    if (status == MDR_OK) status = mdr_file_read(file, 0, start, sizeof start, NULL);
+    mdr_file_close(file);
+    return status == MDR_OK && memcmp(start, MDR_PARQUET_MAGIC, sizeof start) != 0;
+}
+
+static mdr_status open_source(mdr_parquet_file **out, const footer_pass *pass, size_t index,
+                              mdr_error *err) {
+    const mdr_source_file *source = &pass->footers->sources[index];
+    return mdr_parquet_open(out, pass->store, source->location, source->size, (mdr_properties){0},
+                            err);
+}
+
+static mdr_status read_footer(void *state, size_t index, size_t worker_number, mdr_error *err) {
+    footer_pass *pass = state;
+    footer_worker *worker = &pass->workers[worker_number];
+    const mdr_source_file *source = &pass->footers->sources[index];
+    MDR_TRY(mdr_meter_advance(&pass->meter, 1, err));
+    mdr_parquet_file *file;
+    mdr_status status = open_source(&file, pass, index, err);
+    if (status != MDR_OK) {
+        bool is_unreadable = status == MDR_CORRUPT || status == MDR_INVALID;
+        if (is_unreadable && pass->skips_strangers && is_stranger(pass->store, source))
+            return MDR_OK;
+        return status;
+    }
+    if (!worker->last_schema || !mdr_schema_equal(worker->last_schema, file->schema))
+        worker->last_schema = intern(pass, file->schema);
+    pass->footers->schemas[index] = worker->last_schema;
+
+    mdr_buffer_clear(&worker->text);
+    mdr_log_path_encode(&worker->text, source->relative);
+    mdr_data_file *entry = &pass->footers->entries[index];
+    *entry = (mdr_data_file){keep_text(worker), source->size, source->modified_ms};
+    status = mdr_allocated(worker->last_schema && entry->path, err);
+    if (status == MDR_OK) status = state_statistics(entry, file, file->schema, worker, err);
+    mdr_parquet_close(file);
+    return status;
+}
+
+static mdr_status run_pass(footer_pass *pass, mdr_job job, mdr_arena *arena, mdr_error *err) {
+    size_t threads = mdr_store_request_threads(pass->store), count = pass->footers->count;
+    if (!(pass->workers = mdr_calloc(threads, sizeof *pass->workers))) return mdr_no_memory(err);
+    pass->meter.session = mdr_store_session(pass->store);
+    pass->meter.unit = "files";
+    pass->meter.total = count;
+    pthread_mutex_init(&pass->lock, NULL);
+    mdr_status status = mdr_parallel(threads, count, job, pass, err);
+    pthread_mutex_destroy(&pass->lock);
+    for (size_t i = 0; i < threads; i++) {
+        mdr_arena_absorb(arena, &pass->workers[i].arena);
+        mdr_buffer_free(&pass->workers[i].text);
+        mdr_buffer_free(&pass->workers[i].bounds);
+    }
+    mdr_free(pass->workers);
+    return status;
+}
+
+static void drop_strangers(mdr_footers *footers, mdr_session *session) {
+    const char *example = NULL;
+    size_t kept = 0;
+    for (size_t i = 0; i < footers->count; i++) {
+        if (!footers->schemas[i]) {
+            if (!example) example = footers->sources[i].location;
+            continue;
+        }
+        footers->sources[kept] = footers->sources[i];
+        footers->schemas[kept] = footers->schemas[i];
+        footers->entries[kept++] = footers->entries[i];
+    }
+    size_t dropped = footers->count - kept;
+    if (kept > 0 && dropped == 1)
+        mdr_session_warn(session, "left out %s, which is not Parquet", example);
+    else if (kept > 0 && dropped > 1)
+        mdr_session_warn(session, "left out %zu files that are not Parquet, such as %s", dropped,
+                         example);
+    footers->count = kept;
+}
+
+mdr_status mdr_footers_read(mdr_footers *out, mdr_store *store, const mdr_listing *listing,
+                            mdr_arena *arena, mdr_error *err) {
+    size_t count = listing->file_count;
+    *out = (mdr_footers){count, mdr_arena_alloc(arena, count + 1, sizeof(mdr_source_file)),
+                         mdr_arena_alloc(arena, count + 1, sizeof(const mdr_schema *)),
+                         mdr_arena_alloc(arena, count + 1, sizeof(mdr_data_file))};
+    if (!out->sources || !out->schemas || !out->entries) return mdr_no_memory(err);
+    for (size_t i = 0; i < count; i++) out->sources[i] = listing->files[i];
+    footer_pass pass = {out, store, !listing->is_file, .meter.stage = "reading footers"};
+    MDR_TRY(run_pass(&pass, read_footer, arena, err));
+    drop_strangers(out, mdr_store_session(store));
+    return MDR_OK;
+}
+
+void mdr_footers_release(mdr_footers *footers) {
+    for (size_t i = 0; i < footers->owned.count; i++) mdr_schema_release(footers->owned.items[i]);
+    mdr_free(footers->owned.items);
+}
+
+/* Whether the statistics leave open that every row has the value `text`. */
+static bool could_all_be(const mdr_bounds *bounds, mdr_type type, const char *text) {
+    if (!bounds->has_min || !bounds->has_max) return true;
+    mdr_value value = {.bytes = mdr_bytes_of("")}; /* The empty string counts as null. */
+    if (text ? !mdr_value_parse(type, mdr_bytes_of(text), &value) : !mdr_type_is_bytes(type))
+        return false;
+    int low = mdr_value_compare(type, &bounds->min, &value);
+    int high = mdr_value_compare(type, &bounds->max, &value);
+    /* Bounds that are shorter than the value may have been cut. */
+    if (mdr_type_is_bytes(type) && bounds->min.bytes.size < value.bytes.size)
+        return low <= 0 && high >= 0;
+    return low == 0 && high == 0;
+}
+
+/* The folder's value hides the stored one, and the first rewrite would drop that for good. */
+static mdr_status check_stored_partitions(const mdr_parquet_file *file, const mdr_schema *schema,
+                                          mdr_properties values, mdr_error *err) {
+    for (size_t i = 0; i < values.count; i++) {
+        const char *name = values.items[i].key;
+        const mdr_field *column = mdr_field_named(schema->columns, schema->column_count, name);
+        const mdr_field *stored = column ? mdr_field_namesake(file->schema, column) : NULL;
+        if (!stored) continue;
+        if (!mdr_type_is_nested(stored->type)) {
+            mdr_bounds bounds = mdr_parquet_file_bounds(file, stored->first_leaf);
+            if (could_all_be(&bounds, stored->type, values.items[i].value)) continue;
+        }
+        return mdr_fail(err, MDR_INVALID,
+                        "%s stores other values in column \"%s\" than its partition folder says; "
+                        "give the folders another column name",
+                        mdr_file_location(file->file), name);
+    }
+    return MDR_OK;
+}
+
+static mdr_status restate_footer(void *state, size_t index, size_t worker, mdr_error *err) {
+    footer_pass *pass = state;
+    if (mdr_schema_equal(pass->footers->schemas[index], pass->data_schema)) return MDR_OK;
+    MDR_TRY(mdr_meter_advance(&pass->meter, 1, err));
+    mdr_parquet_file *file;
+    MDR_TRY(open_source(&file, pass, index, err));
+    mdr_data_file *entry = &pass->footers->entries[index];
+    mdr_status status = MDR_OK;
+    if (!mdr_schema_equal(file->schema, pass->footers->schemas[index]))
+        MDR_CHECK(mdr_fail(err, MDR_IO, "%s changed while it was read; try again",
+                           mdr_file_location(file->file)));
+    MDR_CHECK(check_stored_partitions(file, pass->schema, entry->partition_values, err));
+    MDR_CHECK(state_statistics(entry, file, pass->data_schema, &pass->workers[worker], err));
+cleanup:
+    mdr_parquet_close(file);
+    return status;
+}
+
+mdr_status mdr_footers_restate(mdr_footers *footers, mdr_store *store, const mdr_schema *schema,
+                               const mdr_schema *data_schema, mdr_arena *arena, mdr_error *err) {
+    footer_pass pass = {footers, store,       false,
+                        schema,  data_schema, .meter.stage = "uniting statistics"};
+    return run_pass(&pass, restate_footer, arena, err);
+}
+
+/* One file's promise of no nulls does not bind the rows to come, and its ids are its writer's. */
+static mdr_field *loosen(const mdr_field *fields, size_t count, mdr_arena *arena) {
+    mdr_field *loose = mdr_arena_alloc(arena, count + 1, sizeof *loose);
+    for (size_t i = 0; loose && i < count; i++) {
+        const mdr_field *field = &fields[i];
+        bool is_required = mdr_field_is_key(field) || (field->parent && field->parent->is_variant);
+        loose[i] = (mdr_field){.name = field->name,
+                               .nullable = field->nullable || !is_required,
+                               .is_variant = field->is_variant,
+                               .type = field->type,
+                               .child_count = field->child_count};
+        if (field->child_count &&
+            !(loose[i].children = loosen(field->children, field->child_count, arena)))
+            return NULL;
+    }
+    return loose;
+}
+
+/* The union so far comes from many files: finds one of them that conflicts with `culprit`. */
+static void blame_earlier_file(const mdr_footers *footers, size_t culprit, mdr_error *err) {
+    for (size_t i = 0; i < culprit; i++) {
+        if (i > 0 && footers->schemas[i] == footers->schemas[i - 1]) continue;
+        const mdr_schema *pair;
+        mdr_error conflict;
+        mdr_status status = mdr_schema_unite(
+            &pair, footers->schemas[i], footers->sources[i].location, footers->schemas[culprit],
+            footers->sources[culprit].location, &conflict);
+        mdr_schema_release(pair);
+        if (status != MDR_INVALID) continue;
+        if (err) *err = conflict;
+        return;
+    }
+}
+
+mdr_status mdr_footers_unite(const mdr_schema **out, const mdr_footers *footers, mdr_error *err) {
+    const mdr_schema *united = mdr_schema_retain(footers->schemas[0]);
+    mdr_arena arena = {0};
+    mdr_status status;
+    *out = NULL;
+    for (size_t i = 1; i < footers->count; i++) {
+        const mdr_schema *next = footers->schemas[i], *wider;
+        if (next == footers->schemas[i - 1] || mdr_schema_equal(next, united)) continue;
+        status = mdr_schema_unite(&wider, united, "earlier files", next,
+                                  footers->sources[i].location, err);
+        if (status == MDR_INVALID) blame_earlier_file(footers, i, err);
+        if (status != MDR_OK) goto cleanup;
+        mdr_schema_release(united);
+        united = wider;
+    }
+    const mdr_field *columns = loosen(united->columns, united->column_count, &arena);
+    MDR_CHECK(mdr_allocated(columns, err));
+    MDR_CHECK(mdr_schema_create(out, columns, united->column_count, err));
+cleanup:
+    mdr_arena_free(&arena);
+    mdr_schema_release(united);
+    return status;
+}
