@@ -6,8 +6,9 @@
 
 #include "column/batch.h"
 
-/* Takes over `stream`, also on failure. Unsigned integers widen, times become microseconds or
- * nanoseconds, and large input batches are cut to size. */
+/* Takes over `stream`, also on failure. Unsigned integers and half floats widen, times become
+ * microseconds or nanoseconds, an extension type is its storage type, and large input batches are
+ * cut to size. Malformed input is MDR_INVALID, as far as the interface lets one tell. */
 mdr_status mdr_arrow_import_stream(mdr_stream **out, struct ArrowArrayStream *stream,
                                    mdr_error *err);
 /* Takes over `stream`, also on failure. An exported array outlives it. */
@@ -24,5 +25,7 @@ mdr_status mdr_arrow_import_batch(mdr_batch *batch, const struct ArrowSchema *sc
                                   const struct ArrowArray *array, mdr_error *err);
 /* Moves buffers out of `batch` where Arrow's layout is the same, and leaves it without rows. */
 mdr_status mdr_arrow_export_batch(struct ArrowArray *out, mdr_batch *batch, mdr_error *err);
+
+int mdr_arrow_error_number(mdr_status status); /* What a stream's getter returns for it. */
 
 #endif
