@@ -55,6 +55,7 @@ test-services: test-tools venv everything ## Run the tests that need servers; AR
 demo: ## Cluster a generated table, and show what a query reads before and after
 	@$(need) build python
 	@$(MAKE) --no-print-directory venv all
+	@rm -rf $(BUILD)/demo
 	@$(VENV)/bin/python examples/demo.py --meander $(BUILD)/meander --folder $(BUILD)/demo $(ARGS)
 
 bench: venv everything ## Run the benchmarks; ARGS go to bench/run.py

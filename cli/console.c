@@ -7,8 +7,10 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -19,7 +21,7 @@
 enum { EXIT_CANCELLED = 130, USUAL_COLUMNS = 80 };
 
 static atomic_bool cancel_requested, pipe_closed;
-static bool is_quiet;
+static bool is_quiet, stdout_is_file;
 static int print_errno; /* Of the first cli_print() that failed. */
 
 static pthread_mutex_t progress_lock = PTHREAD_MUTEX_INITIALIZER; /* Guards `meter`. */
@@ -78,7 +80,7 @@ static void draw_progress(const mdr_progress *progress, double elapsed) {
                        figure(progress->total).text);
     else
         (void)snprintf(amount, sizeof amount, "%s", figure(progress->done).text);
-    if (rate > 0 && rate < 1e18)
+    if (rate >= 1 && rate < 1e18)
         (void)snprintf(speed, sizeof speed, ", %s%s%s/s", figure((uint64_t)rate).text, space, unit);
     if (rate > 0 && has_end)
         (void)snprintf(left, sizeof left, ", %s left",
@@ -137,22 +139,36 @@ static void occupy_standard_descriptors(void) {
         if (fcntl(descriptor, F_GETFD) < 0) (void)open("/dev/null", O_RDONLY);
 }
 
+/* The first signal asks for a clean stop; a second one ends the process at once. One that nohup or
+ * a shell's & has set to be ignored stays so. */
+static void cancel_on(int number) {
+    struct sigaction before, cancel = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND};
+    sigemptyset(&cancel.sa_mask);
+    if (sigaction(number, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+        sigaction(number, &cancel, NULL);
+}
+
 void cli_console_open(void) {
     occupy_standard_descriptors();
-    /* The first signal asks for a clean stop; a second one ends the process at once. */
-    struct sigaction cancel = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND};
-    sigemptyset(&cancel.sa_mask);
-    sigaction(SIGINT, &cancel, NULL);
-    sigaction(SIGTERM, &cancel, NULL);
+    struct stat output;
+    stdout_is_file = fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode);
+    cancel_on(SIGINT);
+    cancel_on(SIGTERM);
+    cancel_on(SIGHUP);
     /* Both then show as failed writes, after which a command can clean up. */
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
 }
 
+static bool can_redraw_line(void) {
+    const char *terminal = getenv("TERM");
+    return isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
 void cli_console_attach(mdr_session_options *options, bool quiet) {
     is_quiet = quiet;
     meter.next_time = steady_seconds() + PROGRESS_DELAY_SECONDS;
-    options->progress = !quiet && isatty(STDERR_FILENO) ? on_progress : NULL;
+    options->progress = !quiet && can_redraw_line() ? on_progress : NULL;
     options->warning = on_warning;
     options->cancelled = is_cancelled;
 }
@@ -171,7 +187,7 @@ static mdr_status output_failure(int cause, mdr_error *err) {
 static mdr_status write_stdout(void *state, const void *data, size_t size, mdr_error *err) {
     (void)state;
     /* The rows may reach this terminal through a pipe too. */
-    erase_progress();
+    if (!stdout_is_file) erase_progress();
     for (const char *next = data; size;) {
         if (cancel_requested) return output_failure(EINTR, err);
         ssize_t written = write(STDOUT_FILENO, next, size);

@@ -3,9 +3,6 @@
 
 #include "framework.h"
 
-#pragma weak mdr_table_open
-#pragma weak mdr_table_close
-
 static mdr_status open_session(cli_call *call, mdr_error *err) {
     mdr_session_options options = MDR_SESSION_OPTIONS_INIT;
     options.threads = (uint64_t)cli_number(call, "threads", 0);
@@ -54,7 +51,7 @@ static mdr_status run_command(cli_texts words, mdr_error *err) {
     if (status == MDR_OK && call.command->opens_table)
         status = mdr_table_open(&call.table, call.session, call.arguments.items[0], err);
     if (status == MDR_OK) status = call.command->run(&call, err);
-    if (call.table) mdr_table_close(call.table);
+    mdr_table_close(call.table);
     call.report = &report;
     if (status == MDR_OK || report.first) print_report(&call);
     mdr_session_close(call.session);

@@ -25,7 +25,7 @@ static const char exit_codes[] =
     ".TP\n4\nA table feature or type that Meander does not support.\n"
     ".TP\n5\nA corrupt file or log.\n"
     ".TP\n6\nThe commit may or may not have landed. Its files are kept.\n"
-    ".TP\n130\nCancelled by SIGINT or SIGTERM.\n";
+    ".TP\n130\nCancelled by SIGINT, SIGTERM or SIGHUP.\n";
 
 /* One line that roff shows as it is. */
 static void print_line(const char *font, const char *text) {
