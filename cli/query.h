@@ -6,6 +6,7 @@
 
 /* clang-format off */
 #define CLI_VERSION_FLAG {"version", CLI_NUMBER, "N", "Read the table as it was at this version"}
+#define CLI_FILE_FILTER_FLAG {"where", CLI_TEXT, "FILTER", "Only the files that can match this SQL filter"}
 #define CLI_QUERY_FLAGS                                                                            \
     {"where", CLI_TEXT, "FILTER", "Only the rows that pass this SQL filter"},                      \
     {"select", CLI_LIST, "A,B", "Only these columns or struct fields, in this order"},             \

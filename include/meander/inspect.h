@@ -1,6 +1,88 @@
+/* Looking at a table without changing it. */
 #ifndef MEANDER_INSPECT_H
 #define MEANDER_INSPECT_H
 
 #include <meander/table.h>
+
+/* Some of a table's files. Deleted rows are not counted. This struct never grows. */
+typedef struct {
+    uint64_t files, rows, bytes;
+} mdr_file_totals;
+
+typedef struct {
+    size_t struct_size;
+    const char *where;  /* Describes only the files that can match this filter. NULL: all. */
+    int64_t version;    /* -1: the latest. */
+    bool unknown_files; /* Also lists the table's folder, for files that the log doesn't know. */
+    uint8_t reserved[7];
+} mdr_status_options;
+#define MDR_STATUS_OPTIONS_INIT                                                                    \
+    { sizeof(mdr_status_options), NULL, -1 }
+
+/* The library makes this struct and owns all that it points to. */
+typedef struct {
+    size_t struct_size;
+    int64_t version;  /* -1 for Parquet files without a log. */
+    int64_t revision; /* 0 before the table is converted. The next six fields are then empty. */
+    const char *const *columns;
+    size_t column_count;
+    /* By index column: the share of rows in the cubes that a filter for one of its values cannot
+     * skip, estimated from a few rows and footers. Negative when there is no value to go by. */
+    const double *expected_share_read;
+    uint64_t cube_size, file_size;
+    const char *curve;
+
+    const char *const *partition_columns;
+    size_t partition_column_count;
+    uint64_t partitions;
+
+    mdr_file_totals staging, indexed;
+    mdr_file_totals outdated; /* The indexed files of earlier revisions. */
+    double staging_share;     /* Of the rows. */
+    uint64_t runs, most_runs; /* In all, and in one partition. */
+    uint64_t small_files;     /* Under a quarter of the file size, and not alone in a partition. */
+
+    const char *const *unknown_files; /* Paths below the table's folder, sorted. */
+    size_t unknown_file_count;
+
+    const char *advice; /* One sentence: what is worth doing next, or why nothing is. */
+    /* The arguments of the `meander` command that does it. There may be none. */
+    const char *const *next_arguments;
+    size_t next_argument_count;
+} mdr_status_report;
+
+/* Answers "should I optimize?". Takes anything that mdr_table_open() does. */
+MDR_API mdr_status mdr_table_status(mdr_status_report **out, mdr_table *table,
+                                    const mdr_status_options *options, mdr_error *err);
+MDR_API void mdr_status_report_free(mdr_status_report *report);
+
+typedef struct {
+    size_t struct_size;
+    const char *where; /* Only the files that can match this filter. NULL: all. */
+    int64_t version;   /* -1: the latest. */
+} mdr_files_options;
+#define MDR_FILES_OPTIONS_INIT                                                                     \
+    { sizeof(mdr_files_options), NULL, -1 }
+
+typedef struct {
+    size_t struct_size;
+    const char *path;     /* Not percent-encoded. Below the table's folder, unless absolute. */
+    const char *location; /* An absolute path or a URL. */
+    uint64_t bytes, rows;
+    uint64_t rows_deleted; /* Still in the file, but left out by its deletion vector. */
+    int64_t modified_ms;
+    mdr_properties partition; /* Column names and values. A null's value is NULL. */
+    int64_t revision;         /* 0 in staging. The rest is then empty. */
+    const char *run;
+    uint64_t key_min, key_max;
+} mdr_file_info;
+
+/* What a visitor is given is lent for the call. Its failure ends the listing, which returns it. */
+typedef mdr_status (*mdr_file_visitor)(void *state, const mdr_file_info *file, mdr_error *err);
+
+/* Visits the live files, oldest first. *version, unless NULL, gets the version that they are of. */
+MDR_API mdr_status mdr_table_files(mdr_table *table, const mdr_files_options *options,
+                                   mdr_file_visitor visit, void *state, int64_t *version,
+                                   mdr_error *err);
 
 #endif

@@ -28,9 +28,8 @@ struct mdr_pruner {
 
 static const mdr_bounds ALL_NULL = {.all_null = true, .no_nan = true};
 
-static mdr_status add_probes(mdr_pruner *pruner, bool *used, bool *stored, mdr_error *err) {
+static mdr_status add_probes(mdr_pruner *pruner, const bool *used, bool *stored, mdr_error *err) {
     const mdr_snapshot *snapshot = pruner->snapshot;
-    mdr_filter_mark_leaves(pruner->filter, used);
     for (size_t i = 0; i < snapshot->schema->leaf_count; i++) {
         const mdr_field *leaf = snapshot->schema->leaves[i];
         /* Statistics of a repeated leaf are about its entries, not about rows. */
@@ -47,26 +46,33 @@ static mdr_status add_probes(mdr_pruner *pruner, bool *used, bool *stored, mdr_e
     return MDR_OK;
 }
 
-mdr_status mdr_pruner_open(mdr_pruner **out, const mdr_snapshot *snapshot, const mdr_filter *filter,
-                           mdr_error *err) {
+mdr_status mdr_pruner_open_leaves(mdr_pruner **out, const mdr_snapshot *snapshot,
+                                  const bool *wanted_leaf, mdr_error *err) {
     *out = NULL;
     mdr_pruner *pruner = mdr_calloc(1, sizeof *pruner);
     if (!pruner) return mdr_no_memory(err);
     pruner->snapshot = snapshot;
-    pruner->filter = filter;
-    mdr_status status = MDR_OK;
-    if (filter) {
-        size_t leaf_count = snapshot->schema->leaf_count;
-        bool *flags = mdr_calloc(2 * leaf_count, sizeof *flags);
-        pruner->bounds = mdr_calloc(leaf_count, sizeof *pruner->bounds);
-        status = flags && pruner->bounds ? add_probes(pruner, flags, flags + leaf_count, err)
-                                         : mdr_no_memory(err);
-        mdr_free(flags);
-    }
+    bool *stored = mdr_calloc(snapshot->schema->leaf_count, sizeof *stored);
+    pruner->bounds = mdr_calloc(snapshot->schema->leaf_count, sizeof *pruner->bounds);
+    mdr_status status = stored && pruner->bounds ? add_probes(pruner, wanted_leaf, stored, err)
+                                                 : mdr_no_memory(err);
+    mdr_free(stored);
     if (status == MDR_OK)
         *out = pruner;
     else
         mdr_pruner_close(pruner);
+    return status;
+}
+
+mdr_status mdr_pruner_open(mdr_pruner **out, const mdr_snapshot *snapshot, const mdr_filter *filter,
+                           mdr_error *err) {
+    *out = NULL;
+    bool *used = mdr_calloc(snapshot->schema->leaf_count, sizeof *used);
+    if (!used) return mdr_no_memory(err);
+    if (filter) mdr_filter_mark_leaves(filter, used);
+    mdr_status status = mdr_pruner_open_leaves(out, snapshot, used, err);
+    if (status == MDR_OK) (*out)->filter = filter;
+    mdr_free(used);
     return status;
 }
 
@@ -94,7 +100,7 @@ static mdr_status read_partition_value(mdr_pruner *pruner, const mdr_data_file *
 
 mdr_status mdr_pruner_set_file(mdr_pruner *pruner, const mdr_table_file *file, mdr_error *err) {
     pruner->parquet = file->parquet;
-    if (!pruner->filter) return MDR_OK;
+    if (pruner->probes.count == 0) return MDR_OK;
     mdr_arena_free(&pruner->partition_values);
     mdr_adapter *adapter = NULL;
     mdr_adapter_options options = {.match = pruner->snapshot->field_match};
@@ -129,9 +135,7 @@ static mdr_bounds convert_bounds(const mdr_pruner *pruner, const probe *each, md
     return bounds;
 }
 
-mdr_verdict mdr_pruner_test_group(mdr_pruner *pruner, size_t group) {
-    if (pruner->parquet->groups[group].row_count == 0) return MDR_MATCHES_NONE;
-    if (!pruner->filter) return MDR_MATCHES_ALL;
+const mdr_bounds *mdr_pruner_group_bounds(mdr_pruner *pruner, size_t group) {
     for (size_t i = 0; i < pruner->probes.count; i++) {
         probe *each = &pruner->probes.items[i];
         if (each->stored_leaf == MDR_NONE) continue;
@@ -139,7 +143,13 @@ mdr_verdict mdr_pruner_test_group(mdr_pruner *pruner, size_t group) {
             pruner, each, mdr_parquet_chunk_bounds(pruner->parquet, group, each->stored_leaf));
         pruner->bounds[each->leaf->first_leaf] = each->chunk;
     }
-    return mdr_filter_test(pruner->filter, pruner->bounds);
+    return pruner->bounds;
+}
+
+mdr_verdict mdr_pruner_test_group(mdr_pruner *pruner, size_t group) {
+    if (pruner->parquet->groups[group].row_count == 0) return MDR_MATCHES_NONE;
+    if (!pruner->filter) return MDR_MATCHES_ALL;
+    return mdr_filter_test(pruner->filter, mdr_pruner_group_bounds(pruner, group));
 }
 
 /* Gives each probe the bounds of its page at `row`. Returns the first row, up to `end`, at which

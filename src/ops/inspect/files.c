@@ -1,0 +1,76 @@
+#include <meander/inspect.h>
+
+#include "base/text.h"
+#include "delta/path.h"
+#include "ops/inspect/inventory.h"
+#include "table/revision.h"
+
+typedef struct {
+    mdr_inventory inventory;
+    mdr_property *partition; /* Of the file at hand. */
+    mdr_buffer path;
+    mdr_file_visitor visit;
+    void *state;
+} file_listing;
+
+static mdr_properties name_partition(file_listing *listing, const mdr_data_file *file) {
+    const mdr_snapshot *snapshot = listing->inventory.snapshot;
+    for (size_t i = 0; i < snapshot->partition_column_count; i++) {
+        const mdr_field *column = snapshot->partition_columns[i];
+        const char *value = mdr_properties_get(file->partition_values, column->physical_name);
+        listing->partition[i] = (mdr_property){column->name, value && *value ? value : NULL};
+    }
+    return (mdr_properties){listing->partition, snapshot->partition_column_count};
+}
+
+static mdr_status visit_file(file_listing *listing, size_t number, mdr_error *err) {
+    const mdr_snapshot *snapshot = listing->inventory.snapshot;
+    const mdr_data_file *file = &snapshot->files[number];
+    MDR_TRY(mdr_session_poll(snapshot->session, err));
+    mdr_buffer_clear(&listing->path);
+    mdr_append_percent_decoded(&listing->path, mdr_bytes_of(file->path));
+    mdr_file_info info = {.struct_size = sizeof info,
+                          .path = mdr_buffer_text(&listing->path),
+                          .bytes = file->size,
+                          .rows = listing->inventory.rows[number],
+                          .modified_ms = file->modified_ms,
+                          .partition = name_partition(listing, file)};
+    if (!info.path) return mdr_no_memory(err);
+    if (file->deletion_vector) info.rows_deleted = (uint64_t)file->deletion_vector->cardinality;
+    mdr_placement placement;
+    if (mdr_file_placement(&placement, snapshot, file)) {
+        info.revision = placement.revision;
+        info.run = placement.run;
+        info.key_min = placement.key_min;
+        info.key_max = placement.key_max;
+    }
+    char *location;
+    MDR_TRY(mdr_log_path_resolve(&location, snapshot->root, file->path, err));
+    info.location = location;
+    mdr_status status = listing->visit(listing->state, &info, err);
+    mdr_free(location);
+    return status;
+}
+
+mdr_status mdr_table_files(mdr_table *table, const mdr_files_options *options,
+                           mdr_file_visitor visit, void *state, int64_t *version, mdr_error *err) {
+    mdr_error spare; /* A visitor may count on having one. */
+    if (!err) err = &spare;
+    mdr_files_options settings = MDR_FILES_OPTIONS_INIT;
+    MDR_TRY(mdr_options_read(&settings, options, err));
+    file_listing listing = {.visit = visit, .state = state};
+    mdr_status status;
+    MDR_CHECK(mdr_inventory_take(&listing.inventory, table, settings.version, settings.where, err));
+    const mdr_snapshot *snapshot = listing.inventory.snapshot;
+    if (version) *version = snapshot->version;
+    listing.partition = mdr_calloc(snapshot->partition_column_count, sizeof *listing.partition);
+    MDR_CHECK(mdr_allocated(listing.partition, err));
+    for (size_t i = 0; i < snapshot->file_count; i++)
+        if (listing.inventory.verdicts[i] != MDR_MATCHES_NONE)
+            MDR_CHECK(visit_file(&listing, i, err));
+cleanup:
+    mdr_free(listing.partition);
+    mdr_buffer_free(&listing.path);
+    mdr_inventory_free(&listing.inventory);
+    return status;
+}

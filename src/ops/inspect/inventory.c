@@ -1,0 +1,22 @@
+#include "ops/inspect/inventory.h"
+
+#include "ops/survey.h"
+#include "table/folder.h"
+
+mdr_status mdr_inventory_take(mdr_inventory *inventory, const mdr_table *table, int64_t version,
+                              const char *where, mdr_error *err) {
+    *inventory = (mdr_inventory){0};
+    if (version < MDR_LATEST) return mdr_fail(err, MDR_INVALID, "a version cannot be negative");
+    MDR_TRY(mdr_snapshot_of_anything(&inventory->snapshot, table, version, err));
+    MDR_TRY(mdr_survey_filter(&inventory->filter, &inventory->verdicts, inventory->snapshot, where,
+                              err));
+    return mdr_survey_all_rows(&inventory->rows, inventory->snapshot, inventory->verdicts,
+                               &inventory->arena, err);
+}
+
+void mdr_inventory_free(mdr_inventory *inventory) {
+    mdr_arena_free(&inventory->arena);
+    mdr_free(inventory->verdicts);
+    mdr_filter_free(inventory->filter);
+    mdr_snapshot_close(inventory->snapshot);
+}

@@ -1,0 +1,20 @@
+/* The files that an inspection covers, with their rows. */
+#ifndef MDR_OPS_INSPECT_INVENTORY_H
+#define MDR_OPS_INSPECT_INVENTORY_H
+
+#include "table/reader.h"
+
+typedef struct {
+    mdr_snapshot *snapshot;
+    mdr_filter *filter;    /* Or NULL. */
+    mdr_verdict *verdicts; /* By file of the snapshot. NONE leaves it out. */
+    uint64_t *rows;        /* The same. 0 for a file that is left out. */
+    mdr_arena arena;
+} mdr_inventory;
+
+/* `where` may be NULL. Free the inventory after a failure too. */
+mdr_status mdr_inventory_take(mdr_inventory *inventory, const mdr_table *table, int64_t version,
+                              const char *where, mdr_error *err);
+void mdr_inventory_free(mdr_inventory *inventory);
+
+#endif
