@@ -41,6 +41,7 @@ typedef enum {
     CLI_PAIR      /* KEY=VALUE. */
 } cli_kind;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that tables read best. */
 typedef struct {
     const char *name; /* Without the dashes. NULL ends a list of flags. */
     cli_kind kind;

@@ -57,8 +57,10 @@ static size_t find_field(binder *state, const mdr_syntax *column) {
     size_t *position =
         mdr_map_entry(&state->positions, (mdr_bytes){(const uint8_t *)&field, sizeof field});
     if (position && *position != MDR_NONE) return *position;
-    if (!allocated(state, position && MDR_ARRAY_PUSH(&filter->fields, field))) return MDR_NONE;
-    return *position = filter->fields.count - 1;
+    if (position && MDR_ARRAY_PUSH(&filter->fields, field))
+        return *position = filter->fields.count - 1;
+    state->status = mdr_no_memory(state->err);
+    return MDR_NONE;
 }
 
 static const mdr_field *field_at(const binder *state, size_t position) {

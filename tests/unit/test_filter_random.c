@@ -33,7 +33,7 @@ static const char *const moment_ladder[] = {
     "2001-03-02", "9999-12-31", NULL};
 static const char *const text_ladder[] = {
     "", "%", "_b", "a", "a%", "a_", "aa", "ab", "abab", "abcdefg", "abcdefgh", "abcdefgha",
-    "abcdefghb", "abcdefghba", "a\xc3\xa9", "b", "b!", "ba", "\xc3\xa9", "\xc3\xa9" "a",
+    "abcdefghb", "abcdefghba", "a\xc3\xa9", "b", "b!", "ba", "\xc3\xa9", "\xc3\xa9z",
     "\xf0\x9f\x8c\x8a", NULL};
 static const char *const boolean_ladder[] = {"false", "true", NULL};
 /* clang-format on */
