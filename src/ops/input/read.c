@@ -1,0 +1,141 @@
+/* The inputs' rows as one stream. One file is open at a time. */
+#include "base/text.h"
+#include "ops/input/parts.h"
+#include "parquet/reader.h"
+#include "table/reader.h"
+#include "text/reader.h"
+
+typedef struct {
+    mdr_stream stream;
+    mdr_inputs *inputs;
+    size_t next_part, end_part;
+
+    mdr_input_part *part; /* NULL for an Arrow stream. */
+    mdr_parquet_file *parquet;
+    mdr_table_file *table_file;
+    mdr_stream *rows;
+    mdr_adapter *adapter; /* Text needs none. */
+} input_stream;
+
+static void close_part(input_stream *input) {
+    mdr_stream_close(input->rows);
+    mdr_adapter_close(input->adapter);
+    mdr_parquet_close(input->parquet);
+    mdr_table_file_close(input->table_file);
+    if (input->part) mdr_input_part_close_text(input->part);
+    *input = (input_stream){input->stream, input->inputs, input->next_part, input->end_part};
+}
+
+static mdr_status name_part(const input_stream *input, mdr_status status, mdr_error *err) {
+    return input->part ? mdr_wrap(err, status, "%s", input->part->text.name) : status;
+}
+
+static mdr_status open_adapter(input_stream *input, const mdr_schema *source, mdr_error *err) {
+    mdr_adapter_options options = {MDR_MATCH_NAME, true,
+                                   input->inputs->options.truncate_nanoseconds};
+    return name_part(
+        input, mdr_adapter_open(&input->adapter, source, input->stream.schema, &options, err), err);
+}
+
+static mdr_status open_next_part(input_stream *input, mdr_error *err) {
+    mdr_input_part *part = input->part = &input->inputs->parts.items[input->next_part++];
+    MDR_TRY(mdr_input_part_prepare(part, err));
+    if (part->kind == MDR_PART_TEXT)
+        return name_part(input, mdr_text_read(&input->rows, &part->text, input->stream.schema, err),
+                         err);
+    if (part->kind == MDR_PART_OF_TABLE) {
+        mdr_table_read_options options = {.schema = part->snapshot->schema};
+        MDR_TRY(open_adapter(input, options.schema, err));
+        MDR_TRY(mdr_table_file_open(&input->table_file, part->snapshot, part->entry, err));
+        return mdr_table_file_read(&input->rows, input->table_file, &options, err);
+    }
+    MDR_TRY(mdr_parquet_open(&input->parquet, part->store, part->file.location, part->file.size,
+                             (mdr_properties){0}, err));
+    MDR_TRY(open_adapter(input, input->parquet->schema, err));
+    mdr_parquet_read_options options = {.wanted_leaf = mdr_adapter_needed_leaves(input->adapter)};
+    return mdr_parquet_read(&input->rows, input->parquet, &options, err);
+}
+
+/* As in Hive and Spark, a folder's value stands for the column even when the file has one too. */
+static mdr_status fill_folder_values(mdr_batch *batch, mdr_properties folders, mdr_error *err) {
+    const mdr_schema *schema = batch->schema;
+    for (size_t i = 0; i < folders.count; i++) {
+        const char *text = folders.items[i].value;
+        const mdr_field *column =
+            mdr_field_named(schema->columns, schema->column_count, folders.items[i].key);
+        if (!column) continue;
+        mdr_value value = {0};
+        bool is_null = !text || !*text;
+        if (mdr_type_is_nested(column->type) ||
+            (!is_null && !mdr_value_parse(column->type, mdr_bytes_of(text), &value)) ||
+            (!is_null && column->type.kind == MDR_TYPE_STRING && !mdr_utf8_is_valid(value.bytes)))
+            return mdr_fail(err, MDR_INVALID,
+                            "column \"%s\" is %s and cannot hold its folder's \"%s\"", column->name,
+                            mdr_type_name(column->type).text, is_null ? "" : text);
+        mdr_vector *vector = &batch->vectors[column->first_leaf];
+        mdr_vector_clear(vector);
+        MDR_TRY(mdr_vector_fill(vector, is_null ? 0 : column->def_level, &value, batch->row_count,
+                                err));
+    }
+    return MDR_OK;
+}
+
+static mdr_status next_of_part(input_stream *input, mdr_batch **out, mdr_error *err) {
+    mdr_status status = mdr_stream_next(input->rows, out, err);
+    if (status != MDR_OK) return input->adapter ? status : name_part(input, status, err);
+    if (!*out) return MDR_OK;
+    if (input->adapter) status = mdr_adapter_apply(input->adapter, *out, out, err);
+    if (status == MDR_OK && input->part)
+        status = fill_folder_values(*out, input->part->file.partition_values, err);
+    return name_part(input, status, err);
+}
+
+static mdr_status next_batch(mdr_stream *stream, mdr_batch **out, mdr_error *err) {
+    input_stream *input = (input_stream *)stream;
+    for (*out = NULL; input->rows || input->next_part < input->end_part; close_part(input)) {
+        MDR_TRY(mdr_session_poll(input->inputs->session, err));
+        if (!input->rows) MDR_TRY(open_next_part(input, err));
+        MDR_TRY(next_of_part(input, out, err));
+        if (*out) break;
+    }
+    return MDR_OK;
+}
+
+static void close_stream(mdr_stream *stream) {
+    close_part((input_stream *)stream);
+    mdr_schema_release(stream->schema);
+    mdr_free(stream);
+}
+
+static mdr_status read_parts(mdr_stream **out, mdr_inputs *inputs, size_t first, size_t end,
+                             const mdr_schema *target, mdr_error *err) {
+    *out = NULL;
+    input_stream *input = mdr_malloc(sizeof *input);
+    if (!input) return mdr_no_memory(err);
+    *input =
+        (input_stream){{mdr_schema_retain(target), next_batch, close_stream}, inputs, first, end};
+    *out = &input->stream;
+    return MDR_OK;
+}
+
+mdr_status mdr_inputs_read_file(mdr_stream **out, mdr_inputs *inputs, size_t index,
+                                const mdr_schema *target, mdr_error *err) {
+    return read_parts(out, inputs, index, index + 1, target, err);
+}
+
+mdr_status mdr_inputs_read(mdr_stream **out, mdr_inputs *inputs, const mdr_schema *target,
+                           mdr_error *err) {
+    MDR_TRY(read_parts(out, inputs, 0, inputs->parts.count, target, err));
+    if (!inputs->arrow_schema) return MDR_OK;
+    input_stream *input = (input_stream *)*out;
+    input->rows = inputs->arrow;
+    inputs->arrow = NULL;
+    mdr_status status = input->rows
+                            ? open_adapter(input, inputs->arrow_schema, err)
+                            : mdr_fail(err, MDR_INVALID, "the Arrow stream was read already");
+    if (status != MDR_OK) {
+        close_stream(*out);
+        *out = NULL;
+    }
+    return status;
+}

@@ -1,0 +1,140 @@
+/* A row's key is the bytes of its partition values. They are spelled as text only once a bin. */
+#include "rewrite/binning.h"
+
+#include <math.h>
+
+#include "delta/path.h"
+
+struct mdr_binning {
+    const mdr_snapshot *snapshot;
+    mdr_map bin_of_key;
+    MDR_ARRAY(mdr_properties) values;
+    mdr_buffer keys[2]; /* This row's and the one before, in turns. */
+    mdr_buffer text, bins;
+    mdr_arena arena;
+    size_t leaves[]; /* Of each partition column. */
+};
+
+mdr_status mdr_binning_open(mdr_binning **out, const mdr_snapshot *snapshot,
+                            const mdr_schema *schema, mdr_error *err) {
+    *out = NULL;
+    size_t count = snapshot->partition_column_count;
+    mdr_binning *binning = mdr_calloc(1, sizeof *binning + count * sizeof *binning->leaves);
+    if (!binning) return mdr_no_memory(err);
+    binning->snapshot = snapshot;
+    for (size_t i = 0; i < count; i++) {
+        const char *name = snapshot->partition_columns[i]->name;
+        const mdr_field *column = mdr_field_named(schema->columns, schema->column_count, name);
+        if (!column) {
+            mdr_free(binning);
+            return mdr_fail(err, MDR_INVALID, "the rows lack the partition column \"%s\"", name);
+        }
+        binning->leaves[i] = column->first_leaf;
+    }
+    *out = binning;
+    return MDR_OK;
+}
+
+void mdr_binning_close(mdr_binning *binning) {
+    if (!binning) return;
+    mdr_map_free(&binning->bin_of_key);
+    mdr_free(binning->values.items);
+    mdr_buffer_free(&binning->keys[0]);
+    mdr_buffer_free(&binning->keys[1]);
+    mdr_buffer_free(&binning->text);
+    mdr_buffer_free(&binning->bins);
+    mdr_arena_free(&binning->arena);
+    mdr_free(binning);
+}
+
+static void append_key(mdr_buffer *key, const mdr_vector *vector, size_t row) {
+    bool is_null = mdr_vector_is_null(vector, row);
+    mdr_buffer_append_byte(key, is_null);
+    if (is_null) return;
+    if (mdr_type_is_real(vector->type)) {
+        double real = mdr_vector_value(vector, row).real;
+        if (isnan(real)) real = NAN; /* All are spelled alike. */
+        mdr_buffer_append(key, &real, sizeof real);
+    } else if (vector->width) {
+        mdr_buffer_append(key, vector->values.data + row * vector->width, vector->width);
+    } else {
+        mdr_bytes bytes = mdr_vector_bytes(vector, row);
+        mdr_buffer_append(key, &bytes.size, sizeof bytes.size);
+        mdr_buffer_append(key, bytes.data, bytes.size);
+    }
+}
+
+static mdr_status spell(mdr_binning *binning, const mdr_field *column, const mdr_value *value,
+                        const char **out, mdr_error *err) {
+    mdr_buffer *text = &binning->text;
+    mdr_buffer_clear(text);
+    mdr_partition_value_format(text, column->type, value);
+    MDR_TRY(mdr_buffer_status(text, err));
+    if (!text->size)
+        return mdr_fail(
+            err, MDR_INVALID,
+            "partition column \"%s\" holds an empty string, which Delta would read back "
+            "as null; make it null, or give it a value",
+            column->name);
+    if (memchr(text->data, '\0', text->size))
+        return mdr_fail(err, MDR_INVALID,
+                        "partition column \"%s\" holds a zero byte, which no folder name can",
+                        column->name);
+    return mdr_allocated(*out = mdr_arena_copy(&binning->arena, text->data, text->size), err);
+}
+
+static mdr_status add_bin(mdr_binning *binning, const mdr_batch *batch, size_t row,
+                          mdr_error *err) {
+    size_t count = binning->snapshot->partition_column_count;
+    mdr_property *values = mdr_arena_alloc(&binning->arena, count, sizeof *values);
+    if (!values) return mdr_no_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        const mdr_field *column = binning->snapshot->partition_columns[i];
+        const mdr_vector *vector = &batch->vectors[binning->leaves[i]];
+        values[i].key = column->physical_name;
+        if (mdr_vector_is_null(vector, row)) continue;
+        mdr_value value = mdr_vector_value(vector, row);
+        MDR_TRY(spell(binning, column, &value, &values[i].value, err));
+    }
+    return mdr_allocated(MDR_ARRAY_PUSH(&binning->values, (mdr_properties){values, count}), err);
+}
+
+mdr_status mdr_binning_assign(mdr_binning *binning, const mdr_batch *batch, const uint32_t **bins,
+                              mdr_error *err) {
+    size_t count = binning->snapshot->partition_column_count;
+    *bins = NULL;
+    if (!count)
+        return binning->values.count || !batch->row_count ? MDR_OK
+                                                          : add_bin(binning, batch, 0, err);
+    uint32_t *assigned = mdr_buffer_reset(&binning->bins, batch->row_count * sizeof *assigned);
+    if (!assigned) return mdr_no_memory(err);
+    for (size_t row = 0; row < batch->row_count; row++) {
+        mdr_buffer *key = &binning->keys[row % 2];
+        mdr_buffer_clear(key);
+        for (size_t i = 0; i < count; i++)
+            append_key(key, &batch->vectors[binning->leaves[i]], row);
+        MDR_TRY(mdr_buffer_status(key, err));
+        if (row && mdr_bytes_compare(mdr_buffer_bytes(&binning->keys[0]),
+                                     mdr_buffer_bytes(&binning->keys[1])) == 0) {
+            assigned[row] = assigned[row - 1];
+            continue;
+        }
+        size_t *bin = mdr_map_entry(&binning->bin_of_key, mdr_buffer_bytes(key));
+        if (!bin) return mdr_no_memory(err);
+        if (*bin == MDR_NONE) {
+            MDR_TRY(add_bin(binning, batch, row, err));
+            *bin = binning->values.count - 1;
+        }
+        assigned[row] = (uint32_t)*bin;
+    }
+    *bins = assigned;
+    return MDR_OK;
+}
+
+size_t mdr_binning_count(const mdr_binning *binning) {
+    return binning->values.count;
+}
+
+const mdr_properties *mdr_binning_values(const mdr_binning *binning) {
+    return binning->values.items;
+}
