@@ -93,13 +93,14 @@ static mdr_status plan_chunk(mdr_chunk_encoder *encoder, const mdr_vector *vecto
     mdr_value_encoder *values = &encoder->values;
     mdr_physical_type physical = values->column->physical;
     bool is_integer = physical == MDR_PHYSICAL_INT32 || physical == MDR_PHYSICAL_INT64;
-    if (!is_integer && !mdr_value_encoder_choose(values, NULL)) return mdr_no_memory(err);
+    if (!is_integer && !mdr_value_encoder_choose(values, NULL, &encoder->page_writer))
+        return mdr_no_memory(err);
     MDR_TRY(plan_pages(encoder, vector, row_count, err));
     MDR_TRY(find_bounds(encoder, chunk, err));
     if (!is_integer) return MDR_OK;
     mdr_integer_range range = {(int64_t)chunk->bounds.min.integer,
                                (int64_t)chunk->bounds.max.integer};
-    return mdr_allocated(mdr_value_encoder_choose(values, &range), err);
+    return mdr_allocated(mdr_value_encoder_choose(values, &range, &encoder->page_writer), err);
 }
 
 static mdr_status write_dictionary(mdr_chunk_encoder *encoder, mdr_buffer *out, mdr_error *err) {

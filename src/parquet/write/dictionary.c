@@ -1,9 +1,9 @@
 /* Integers that lie close together index a table directly, and get a sorted dictionary. Other
  * values are hashed; coded strings only once for each code in use.
  *
- * Hashing pauses after the first sixteenth of the values. When those were nearly all new, and
- * random later ones are seldom among them, the dictionary is given up. Looking ahead keeps a column
- * that cycles through its values from passing for a distinct one. */
+ * Hashing pauses after the first sixteenth of the values. When new ones came fast enough to
+ * pass the limit, and random later ones are seldom among them, the dictionary is given up. Looking
+ * ahead keeps a column that cycles through its values from passing for a distinct one. */
 #include "parquet/write/dictionary.h"
 
 #define XXH_INLINE_ALL
@@ -153,7 +153,7 @@ static outcome assign_codes(hasher *state, size_t first, size_t end) {
 
 static bool seems_distinct(const hasher *state, size_t done) {
     size_t known = state->dictionary->count, left = state->values->count - done, hits = 0;
-    if (!left || known < done / 4 * 3) return false;
+    if (!left || known * state->values->count <= done * state->limit / 4 * 5) return false;
     uint64_t random = 0;
     for (size_t i = 0; i < LOOK_AHEAD_VALUES; i++) {
         uint32_t hash;

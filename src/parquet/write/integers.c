@@ -283,16 +283,50 @@ static void append_block(mdr_buffer *out, const delta_block *block, bool avx2) {
     }
 }
 
-void mdr_encode_deltas(mdr_buffer *out, const void *values, size_t width, size_t count) {
+static void append_delta_header(mdr_buffer *out, const void *values, size_t width, size_t count) {
     mdr_buffer_append_varint(out, BLOCK_VALUES);
     mdr_buffer_append_varint(out, MINIBLOCKS);
     mdr_buffer_append_varint(out, count);
     mdr_append_zigzag(out, count ? mdr_integer_at(values, width, 0) : 0);
+}
+
+void mdr_encode_deltas(mdr_buffer *out, const void *values, size_t width, size_t count) {
+    append_delta_header(out, values, width, count);
     bool avx2 = mdr_use_avx2();
     delta_block block;
     for (size_t first = 0; first + 1 < count; first += BLOCK_VALUES) {
         fill_block(&block, values, width, first, count, avx2);
         append_block(out, &block, avx2);
+    }
+}
+
+/* Appends a miniblock of `count` differences, and returns the bits in each. */
+static uint8_t append_aligned(mdr_buffer *out, const uint64_t *values, size_t count, uint64_t min) {
+    uint64_t deltas[MINIBLOCK_VALUES] = {0}, any = 0;
+    for (size_t i = 0; i < count; i++) any |= deltas[i] = values[i + 1] - values[i] - min;
+    size_t size = (mdr_bits_needed(any) + 7) / 8;
+    uint8_t *place = mdr_buffer_extend(out, MINIBLOCK_VALUES * size);
+    for (size_t i = 0; place && i < MINIBLOCK_VALUES; i++)
+        memcpy(place + i * size, &deltas[i], sizeof *deltas);
+    return (uint8_t)(size * 8);
+}
+
+void mdr_encode_aligned_deltas(mdr_buffer *out, const int64_t *values, size_t count) {
+    append_delta_header(out, values, sizeof *values, count);
+    const uint64_t *wrapping = (const uint64_t *)values;
+    int64_t min = INT64_MAX;
+    for (size_t i = 1; i < count; i++) min = MDR_MIN(min, (int64_t)(wrapping[i] - wrapping[i - 1]));
+    for (size_t first = 0; first + 1 < count;) {
+        mdr_append_zigzag(out, min);
+        size_t widths_start = out->size;
+        uint8_t bits[MINIBLOCKS] = {0};
+        mdr_buffer_append(out, bits, MINIBLOCKS);
+        for (size_t part = 0; part < MINIBLOCKS && first + 1 < count; part++) {
+            size_t taken = MDR_MIN(count - 1 - first, MINIBLOCK_VALUES);
+            bits[part] = append_aligned(out, wrapping + first, taken, (uint64_t)min);
+            first += taken;
+        }
+        if (!out->failed) memcpy(out->data + widths_start, bits, MINIBLOCKS);
     }
 }
 

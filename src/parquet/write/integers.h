@@ -29,6 +29,9 @@ void mdr_encode_packed(mdr_buffer *out, const uint32_t *values, size_t count, un
 void mdr_encode_runs(mdr_buffer *out, const uint32_t *values, size_t count, unsigned bits);
 /* DELTA_BINARY_PACKED, of signed integers of `width` 4 or 8. */
 void mdr_encode_deltas(mdr_buffer *out, const void *values, size_t width, size_t count);
+/* The same encoding in whole bytes and from one minimum, so that equal differences are equal bytes
+ * for a compressor to find. */
+void mdr_encode_aligned_deltas(mdr_buffer *out, const int64_t *values, size_t count);
 /* About how many bits mdr_encode_deltas() would spend on each value, judging by a sample. */
 double mdr_estimate_delta_bits(const void *values, size_t width, size_t count);
 

@@ -94,6 +94,13 @@ mdr_status mdr_page_write(mdr_page_writer *writer, mdr_page_type type, mdr_encod
     return mdr_buffer_status(out, err);
 }
 
+size_t mdr_page_compressed_size(mdr_page_writer *writer, mdr_bytes body) {
+    mdr_buffer_clear(&writer->compressed);
+    mdr_status status =
+        mdr_compress(&writer->codecs, writer->compression, body, &writer->compressed, NULL);
+    return status == MDR_OK ? writer->compressed.size : 0;
+}
+
 void mdr_page_writer_free(mdr_page_writer *writer) {
     mdr_codec_state_free(&writer->codecs);
     mdr_buffer_free(&writer->compressed);

@@ -19,6 +19,8 @@ void mdr_page_writer_start_chunk(mdr_page_writer *writer);
 /* Appends a version 1 data page or a dictionary page to `out`. */
 mdr_status mdr_page_write(mdr_page_writer *writer, mdr_page_type type, mdr_encoding encoding,
                           size_t value_count, mdr_bytes body, mdr_buffer *out, mdr_error *err);
+/* The size that `body` compresses to, or 0 when memory runs out. */
+size_t mdr_page_compressed_size(mdr_page_writer *writer, mdr_bytes body);
 void mdr_page_writer_free(mdr_page_writer *writer);
 
 #endif

@@ -9,7 +9,11 @@
 enum {
     DICTIONARY_PAGE_BITS = 8 * 32, /* Its header and framing. */
     SAMPLED_STRINGS = 64,
-    SHORTEST_SHARED_PREFIX = 4
+    SHORTEST_SHARED_PREFIX = 4,
+    SAMPLED_STEPS = 32,
+    COARSE_STEP = 100,
+    COARSE_BITS = 16,
+    TRIAL_VALUES = 2048
 };
 
 size_t mdr_count_levels(const uint8_t *levels, size_t count, uint8_t level) {
@@ -68,6 +72,7 @@ bool mdr_value_encoder_start(mdr_value_encoder *encoder, const mdr_stored_column
                              const mdr_vector *vector) {
     encoder->column = column;
     encoder->encoding = MDR_ENCODING_PLAIN;
+    encoder->aligns_deltas = false;
     encoder->present = *vector;
     encoder->present.def = encoder->present.rep = (mdr_buffer){0};
     if (vector->def.size)
@@ -89,14 +94,59 @@ static size_t entry_limit(size_t count, double bits, double entry_bits) {
     return MDR_MIN(limit, MDR_MIN(count / 2, MOST_DICTIONARY_BYTES / sizeof(uint64_t)));
 }
 
-/* Each of these sets the encoding without a dictionary, and returns the dictionary's limit. */
-static size_t weigh_integers(mdr_value_encoder *encoder, const mdr_integer_range *range) {
+/* Whether the values lie a large common step apart, as whole seconds do in microseconds. Packing
+ * then spends bits that tell nothing, and hides the repeats from the compressor. */
+static bool is_coarse(const mdr_vector *values, int64_t min) {
+    const uint64_t *numbers = (const uint64_t *)values->values.data;
+    uint64_t step = 0;
+    for (size_t i = 0; i < values->count; i += values->count / SAMPLED_STEPS + 1) {
+        for (uint64_t other = numbers[i] - (uint64_t)min; other;) {
+            uint64_t remainder = step % other;
+            step = other;
+            other = remainder;
+        }
+    }
+    return step >= COARSE_STEP;
+}
+
+/* Compresses a sample in each form, sets the best, and gives its bits for each value. */
+static bool try_integer_forms(mdr_value_encoder *encoder, mdr_page_writer *pages, double *bits) {
+    enum { PACKED, ALIGNED, PLAIN, FORMS };
+    size_t count = MDR_MIN(encoder->stored.count, TRIAL_VALUES), best_size = SIZE_MAX;
+    const int64_t *sample =
+        (const int64_t *)encoder->stored.values.data + (encoder->stored.count - count) / 2;
+    for (int form = 0; form < FORMS; form++) {
+        mdr_buffer *body = &encoder->trial;
+        mdr_buffer_clear(body);
+        if (form == PACKED) mdr_encode_deltas(body, sample, sizeof *sample, count);
+        if (form == ALIGNED) mdr_encode_aligned_deltas(body, sample, count);
+        if (form == PLAIN) mdr_buffer_append(body, sample, count * sizeof *sample);
+        size_t size = body->failed ? 0 : mdr_page_compressed_size(pages, mdr_buffer_bytes(body));
+        if (!size) return false;
+        if (size >= best_size) continue;
+        best_size = size;
+        encoder->encoding = form == PLAIN ? MDR_ENCODING_PLAIN : MDR_ENCODING_DELTA_BINARY_PACKED;
+        encoder->aligns_deltas = form == ALIGNED;
+    }
+    *bits = 8.0 * (double)best_size / (double)count;
+    return true;
+}
+
+/* Each of these sets the encoding without a dictionary, and returns the dictionary's limit; or
+ * SIZE_MAX when memory runs out. */
+static size_t weigh_integers(mdr_value_encoder *encoder, const mdr_integer_range *range,
+                             mdr_page_writer *pages) {
     const mdr_vector *values = &encoder->stored;
     double bits = mdr_estimate_delta_bits(values->values.data, values->width, values->count);
     if (bits < 8.0 * values->width - 2) encoder->encoding = MDR_ENCODING_DELTA_BINARY_PACKED;
+    if (values->width == 8 && bits > COARSE_BITS && is_coarse(values, range->min) &&
+        !try_integer_forms(encoder, pages, &bits))
+        return SIZE_MAX;
     /* A plain entry compresses to some more than its significant bits. */
     unsigned spread_bits = mdr_bits_needed((uint64_t)range->max - (uint64_t)range->min);
-    return entry_limit(values->count, bits, MDR_MIN(spread_bits + 6, 8u * values->width));
+    size_t limit = entry_limit(values->count, bits, MDR_MIN(spread_bits + 6, 8u * values->width));
+    /* Few values come in runs where plain ones compress well, and codes are quicker. */
+    return encoder->encoding == MDR_ENCODING_PLAIN ? MDR_MAX(limit, values->count / 32) : limit;
 }
 
 static size_t weigh_reals(const mdr_value_encoder *encoder) {
@@ -142,14 +192,16 @@ static uint64_t entry_bytes(const mdr_chunk_dictionary *dictionary) {
     return total;
 }
 
-bool mdr_value_encoder_choose(mdr_value_encoder *encoder, const mdr_integer_range *range) {
+bool mdr_value_encoder_choose(mdr_value_encoder *encoder, const mdr_integer_range *range,
+                              mdr_page_writer *pages) {
     const mdr_vector *values = &encoder->stored;
     if (!values->count || encoder->column->physical == MDR_PHYSICAL_BOOLEAN) return true;
-    size_t limit = range           ? weigh_integers(encoder, range)
+    size_t limit = range           ? weigh_integers(encoder, range, pages)
                    : values->width ? weigh_reals(encoder)
                                    : weigh_bytes(encoder);
     mdr_chunk_dictionary *dictionary = &encoder->dictionary;
-    if (!mdr_chunk_dictionary_build(dictionary, values, range, limit)) return false;
+    if (limit == SIZE_MAX || !mdr_chunk_dictionary_build(dictionary, values, range, limit))
+        return false;
     if (dictionary->count && (values->width || entry_bytes(dictionary) <= MOST_DICTIONARY_BYTES))
         encoder->encoding = MDR_ENCODING_RLE_DICTIONARY;
     return true;
@@ -161,6 +213,7 @@ void mdr_value_encoder_free(mdr_value_encoder *encoder) {
     mdr_buffer_free(&encoder->fixed_offsets);
     mdr_buffer_free(&encoder->fixed_bytes);
     mdr_buffer_free(&encoder->integers);
+    mdr_buffer_free(&encoder->trial);
 }
 
 /* Scratch space for `count` numbers. A failure goes to `out`. */
@@ -255,7 +308,11 @@ void mdr_encode_values(mdr_value_encoder *encoder, size_t first, size_t count, m
     switch (encoder->encoding) {
     case MDR_ENCODING_RLE_DICTIONARY: encode_codes(encoder, first, count, out); break;
     case MDR_ENCODING_DELTA_BINARY_PACKED:
-        mdr_encode_deltas(out, values->values.data + first * values->width, values->width, count);
+        if (encoder->aligns_deltas)
+            mdr_encode_aligned_deltas(out, (const int64_t *)values->values.data + first, count);
+        else
+            mdr_encode_deltas(out, values->values.data + first * values->width, values->width,
+                              count);
         break;
     case MDR_ENCODING_DELTA_LENGTH_BYTE_ARRAY:
     case MDR_ENCODING_DELTA_BYTE_ARRAY: encode_strings(encoder, first, count, out); break;

@@ -8,22 +8,26 @@
 
 #include "parquet/write/columns.h"
 #include "parquet/write/dictionary.h"
+#include "parquet/write/pages.h"
 
 /* Start it zeroed, and reuse it. */
 typedef struct {
     const mdr_stored_column *column;
     mdr_encoding encoding;
+    bool aligns_deltas;
     mdr_vector present; /* The chunk without its nulls. Borrows its buffers. */
     mdr_vector stored;  /* The same, but as bytes where the column stores numbers in bytes. */
     mdr_chunk_dictionary dictionary;
-    mdr_buffer compacted, fixed_offsets, fixed_bytes, integers;
+    mdr_buffer compacted, fixed_offsets, fixed_bytes, integers, trial;
 } mdr_value_encoder;
 
 /* Starts a chunk, borrowing `vector` until the next. Both are false when memory runs out. */
 bool mdr_value_encoder_start(mdr_value_encoder *encoder, const mdr_stored_column *column,
                              const mdr_vector *vector);
-/* `range` is that of the values when they are stored as integers, or else NULL. */
-bool mdr_value_encoder_choose(mdr_value_encoder *encoder, const mdr_integer_range *range);
+/* `range` is that of the values when they are stored as integers, or else NULL. `pages` is
+ * asked how well samples compress. */
+bool mdr_value_encoder_choose(mdr_value_encoder *encoder, const mdr_integer_range *range,
+                              mdr_page_writer *pages);
 void mdr_value_encoder_free(mdr_value_encoder *encoder);
 
 /* These append to `out`, and leave a failure there. `first` counts present values. */
