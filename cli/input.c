@@ -1,0 +1,64 @@
+#include "input.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A list's items keep their quotes, which a plain name does not need. */
+static const char *unquoted(const char *text, size_t size) {
+    bool quoted = size >= 2 && strchr("\"`", text[0]) && text[size - 1] == text[0];
+    return cli_format("%.*s", (int)(quoted ? size - 2 : size), text + quoted);
+}
+
+static mdr_status read_types(mdr_properties *out, const cli_call *call, mdr_error *err) {
+    cli_texts pairs = cli_list(call, "types");
+    mdr_property *types = cli_allocate(pairs.count + 1, sizeof *types);
+    for (size_t i = 0; i < pairs.count; i++) {
+        const char *pair = pairs.items[i], *sign = strrchr(pair, '=');
+        if (!sign || sign == pair)
+            return cli_fail(err, MDR_INVALID, "--types takes COLUMN=TYPE, not \"%s\"", pair);
+        types[i] = (mdr_property){unquoted(pair, (size_t)(sign - pair)), sign + 1};
+    }
+    *out = (mdr_properties){types, pairs.count};
+    return MDR_OK;
+}
+
+mdr_status cli_input(mdr_input *input, const cli_call *call, mdr_error *err) {
+    cli_texts given = cli_list(call, "column-names");
+    const char **names = cli_allocate(given.count + 1, sizeof *names);
+    for (size_t i = 0; i < given.count; i++)
+        names[i] = unquoted(given.items[i], strlen(given.items[i]));
+    *input = (mdr_input){
+        .struct_size = sizeof *input,
+        .locations = call->arguments.items + 1,
+        .location_count = call->arguments.count - 1,
+        .truncate_nanoseconds = cli_given(call, "truncate-nanoseconds"),
+        .format = cli_text(call, "input-format"),
+        .encoding = cli_text(call, "encoding"),
+        .date_order = cli_text(call, "date-order"),
+        .decimal_mark = cli_text(call, "decimal-mark"),
+        .delimiter = cli_text(call, "delimiter"),
+        .header_line = (uint64_t)cli_number(call, "header-line", 0),
+        .column_names = names,
+        .column_name_count = given.count,
+        .null_text = cli_text(call, "null"),
+        .blank_rows = cli_text(call, "blank-rows"),
+    };
+    return read_types(&input->types, call, err);
+}
+
+mdr_status cli_txn(const char **app, int64_t *number, const cli_call *call, mdr_error *err) {
+    const char *text = cli_text(call, "txn");
+    *app = NULL;
+    if (!text) return MDR_OK;
+    const char *colon = strrchr(text, ':');
+    if (colon && colon > text && colon[1] >= '0' && colon[1] <= '9') {
+        char *end;
+        errno = 0;
+        *number = strtoll(colon + 1, &end, 10);
+        if (!errno && !*end) *app = cli_format("%.*s", (int)(colon - text), text);
+    }
+    if (*app) return MDR_OK;
+    return cli_fail(err, MDR_INVALID, "--txn must be APP:NUMBER, such as loader:42, not \"%s\"",
+                    text);
+}

@@ -1,0 +1,142 @@
+#include "ops/append/target.h"
+
+#include "base/system.h"
+#include "ops/input.h"
+#include "source/walk.h"
+#include "table/writer.h"
+
+#define UNCONVERTED_FILE_SIZE (128 * MDR_MIB)
+#define UNCONVERTED_COMPRESSION "zstd:1"
+/* A younger file of ours may belong to another append that is creating the table too. */
+#define RIVAL_CREATION_MS (24 * 3600 * 1000)
+
+/* A new log would hide what is in the folder, and another tool's vacuum would delete it. */
+static mdr_status check_folder_is_free(const mdr_table *table, mdr_error *err) {
+    mdr_arena arena = {0};
+    mdr_listing listing = {0};
+    mdr_status status = mdr_walk(&listing, mdr_store_plain(table->store), table->root, &arena, err);
+    if (status == MDR_NOT_FOUND)
+        status = MDR_OK;
+    else if (status == MDR_OK && (listing.is_file || listing.is_glob))
+        status =
+            mdr_fail(err, MDR_INVALID,
+                     "%s is a %s, and a table is a folder; name the table first, then the input",
+                     table->name, listing.is_file ? "file" : "glob");
+    for (size_t i = 0; status == MDR_OK && i < listing.file_count; i++) {
+        const mdr_source_file *file = &listing.files[i];
+        if (!mdr_is_our_file_name(mdr_location_name(file->location)) ||
+            file->modified_ms < mdr_now_ms() - RIVAL_CREATION_MS)
+            status = mdr_fail(err, MDR_INVALID,
+                              "%s holds files, such as %s, but is no Delta table; run meander "
+                              "convert on it first, or choose an empty folder",
+                              table->name, file->relative);
+    }
+    mdr_arena_free(&arena);
+    return status;
+}
+
+mdr_status mdr_append_check_new(const mdr_table *table, const mdr_append_options *options,
+                                mdr_error *err) {
+    MDR_TRY(check_folder_is_free(table, err));
+    if (options->layout->column_count || options->stage) return MDR_OK;
+    return mdr_fail(err, MDR_NOT_FOUND,
+                    "no table is at %s; to create one, name its index columns with --columns",
+                    table->name);
+}
+
+static mdr_status find_partition_column(const mdr_field **out, const mdr_schema *schema,
+                                        const char *name, const char *owner, mdr_error *err) {
+    mdr_status status = mdr_schema_find(out, schema, name ? name : "", owner, err);
+    MDR_TRY(mdr_wrap(err, status, "--partition-by"));
+    if (!(*out)->parent && !mdr_type_is_nested((*out)->type)) return MDR_OK;
+    return mdr_fail(err, MDR_INVALID,
+                    "\"%s\" cannot be a partition column, which must be primitive and top-level",
+                    (*out)->path);
+}
+
+static mdr_status check_partitioning(const mdr_snapshot *snapshot,
+                                     const mdr_append_options *options, mdr_error *err) {
+    size_t count = options->partition_by_count;
+    bool same = !count || count == snapshot->partition_column_count;
+    for (size_t i = 0; same && i < count; i++) {
+        const mdr_field *column;
+        MDR_TRY(find_partition_column(&column, snapshot->schema, options->partition_by[i],
+                                      snapshot->name, err));
+        same = column == snapshot->partition_columns[i];
+    }
+    if (same) return MDR_OK;
+    return mdr_fail(err, MDR_INVALID,
+                    "%s exists and is partitioned otherwise; leave out --partition-by, or append "
+                    "to a new table",
+                    snapshot->name);
+}
+
+mdr_status mdr_append_check_existing(const mdr_snapshot *snapshot,
+                                     const mdr_append_options *options, mdr_error *err) {
+    MDR_TRY(mdr_snapshot_check_writable(snapshot, MDR_WRITE_APPEND, err));
+    MDR_TRY(mdr_revision_check_format(snapshot, err));
+    MDR_TRY(check_partitioning(snapshot, options, err));
+    if (!mdr_revision_last_id(snapshot) && !options->layout->column_count) return MDR_OK;
+    mdr_revision current, wanted;
+    MDR_TRY(mdr_revision_current(&current, snapshot, err));
+    MDR_TRY(mdr_revision_choose(&wanted, snapshot, options->layout, err));
+    if (mdr_revision_equal(&current, &wanted)) return MDR_OK;
+    return mdr_fail(err, MDR_INVALID,
+                    "%s exists with other index columns or another layout; leave those flags out, "
+                    "or change the table with meander alter",
+                    snapshot->name);
+}
+
+static mdr_status name_partition_columns(const char **names, const mdr_schema *schema,
+                                         const mdr_append_options *options, mdr_error *err) {
+    for (size_t i = 0; i < options->partition_by_count; i++) {
+        const mdr_field *column;
+        MDR_TRY(find_partition_column(&column, schema, options->partition_by[i], "the input", err));
+        names[i] = column->name;
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (names[earlier] == names[i])
+                return mdr_fail(err, MDR_INVALID, "the partition column \"%s\" is named twice",
+                                names[i]);
+    }
+    if (options->partition_by_count < schema->column_count) return MDR_OK;
+    return mdr_fail(err, MDR_INVALID,
+                    "--partition-by names every column; leave one for the files to hold");
+}
+
+mdr_status mdr_append_design_table(mdr_snapshot **out, const mdr_table *table,
+                                   const mdr_schema *input, const mdr_append_options *options,
+                                   mdr_error *err) {
+    *out = NULL;
+    if (!input->column_count)
+        return mdr_fail(err, MDR_INVALID,
+                        "the input is empty, so it gives no columns to create %s with",
+                        table->name);
+    const mdr_schema *nothing = NULL, *schema = NULL;
+    const char **names = mdr_calloc(options->partition_by_count, sizeof *names);
+    mdr_arena no_files = {0};
+    mdr_status status;
+    MDR_CHECK(mdr_allocated(names, err));
+    MDR_CHECK(mdr_schema_create(&nothing, NULL, 0, err));
+    MDR_CHECK(
+        mdr_new_columns_apply(&schema, MDR_NEW_COLUMNS_ADD, nothing, table->name, input, err));
+    MDR_CHECK(name_partition_columns(names, schema, options, err));
+    MDR_CHECK(mdr_snapshot_assemble(out, table, schema, names, options->partition_by_count, NULL, 0,
+                                    &no_files, err));
+cleanup:
+    mdr_schema_release(schema);
+    mdr_schema_release(nothing);
+    mdr_free(names);
+    return status;
+}
+
+mdr_status mdr_append_revision(mdr_revision *out, const mdr_snapshot *snapshot,
+                               const mdr_layout_options *layout, mdr_error *err) {
+    if (mdr_revision_last_id(snapshot)) return mdr_revision_current(out, snapshot, err);
+    if (layout->column_count || layout->cube_size || layout->curve)
+        return mdr_revision_choose(out, snapshot, layout, err);
+    *out =
+        (mdr_revision){.file_size = layout->file_size ? layout->file_size : UNCONVERTED_FILE_SIZE};
+    return mdr_compression_parse(
+        &out->compression, layout->compression ? layout->compression : UNCONVERTED_COMPRESSION,
+        err);
+}
