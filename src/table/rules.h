@@ -24,6 +24,9 @@ typedef struct {
 mdr_status mdr_snapshot_rules(const mdr_rule **out, size_t *count, const mdr_snapshot *snapshot,
                               mdr_arena *arena, mdr_error *err);
 
+/* MDR_UNSUPPORTED, by name, when the table has an identity column. */
+mdr_status mdr_snapshot_refuse_identity(const mdr_snapshot *snapshot, mdr_error *err);
+
 /* Whether updates and deletes must write change data files. */
 bool mdr_snapshot_records_changes(const mdr_snapshot *snapshot);
 bool mdr_snapshot_is_append_only(const mdr_snapshot *snapshot);

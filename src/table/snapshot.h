@@ -33,12 +33,16 @@ typedef struct {
 mdr_status mdr_snapshot_load(mdr_snapshot **out, const mdr_table *table, int64_t version,
                              mdr_error *err);
 
-/* A snapshot without a log. It copies the schema's reference and the names, and takes over
- * `arena`, which holds `files`, also on failure. */
+/* A snapshot without a log. Its schema is a copy with the same leaves, and with field ids when its
+ * names need column mapping. It takes over `arena`, which holds `files`, also on failure. */
 mdr_status mdr_snapshot_assemble(mdr_snapshot **out, const mdr_table *table,
                                  const mdr_schema *schema, const char *const *partition_columns,
                                  size_t partition_column_count, const mdr_data_file *files,
                                  size_t file_count, mdr_arena *arena, mdr_error *err);
+
+/* The same table and version with another schema, and no files. It borrows from `base`. */
+mdr_status mdr_snapshot_with_schema(mdr_snapshot **out, const mdr_snapshot *base,
+                                    const mdr_schema *schema, mdr_error *err);
 
 mdr_snapshot *mdr_snapshot_retain(mdr_snapshot *snapshot);
 void mdr_snapshot_close(mdr_snapshot *snapshot);
@@ -53,6 +57,9 @@ typedef enum {
 /* MDR_UNSUPPORTED, by name, when a feature of the table rules this kind of write out. */
 mdr_status mdr_snapshot_check_writable(const mdr_snapshot *snapshot, mdr_write_kind kind,
                                        mdr_error *err);
+
+/* The same for deleting the files that no version needs. */
+mdr_status mdr_snapshot_check_vacuum(const mdr_snapshot *snapshot, mdr_error *err);
 
 /* The last number that an application committed, or -1. */
 int64_t mdr_snapshot_app_version(const mdr_snapshot *snapshot, const char *app_id);

@@ -36,6 +36,13 @@ mdr_status mdr_transaction_configure(mdr_transaction *transaction, const char *k
  * result, for writing the commit's files; it is lent until the transaction closes. */
 mdr_status mdr_transaction_evolve(mdr_transaction *transaction, const mdr_schema *wider,
                                   const mdr_snapshot **evolved, mdr_error *err);
+/* Takes back the schema, partitioning and settings of an older snapshot of the table, which must
+ * outlive the transaction. *changed tells whether any of them differ from today's. */
+mdr_status mdr_transaction_rewind_metadata(mdr_transaction *transaction, const mdr_snapshot *older,
+                                           bool *changed, mdr_error *err);
+/* Adds a Delta feature to the protocol, if it is not there. */
+mdr_status mdr_transaction_require_feature(mdr_transaction *transaction, const char *feature,
+                                           mdr_error *err);
 
 mdr_status mdr_transaction_set_app_version(mdr_transaction *transaction, const char *app_id,
                                            int64_t version, mdr_error *err);

@@ -1,0 +1,43 @@
+/* The log's actions, from trees and to lines of JSON. An action's node is its body, and that node's
+ * key is its name, such as "add". */
+#ifndef MDR_DELTA_ACTIONS_H
+#define MDR_DELTA_ACTIONS_H
+
+#include "delta/node.h"
+#include "source/data_file.h"
+
+static inline bool mdr_action_is(const mdr_node *action, const char *name) {
+    return mdr_bytes_are(action->key, name);
+}
+
+typedef mdr_status (*mdr_action_visitor)(void *state, const mdr_node *action, mdr_error *err);
+
+/* Reads an add, remove or cdc action. A remove's `modified_ms` is its deletion time (0 when
+ * absent), and its statistics are dropped. `similar`, which may be NULL, lends equal texts. */
+mdr_status mdr_file_action_read(mdr_data_file *out, const mdr_node *action,
+                                const mdr_data_file *similar, mdr_arena *arena, mdr_error *err);
+
+/* Both replace `out` with what makes a file the same file in the log: its path as spelled, and its
+ * deletion vector. */
+void mdr_file_identity(mdr_buffer *out, const mdr_data_file *file);
+void mdr_file_action_identity(mdr_buffer *out, const mdr_node *action);
+
+void mdr_add_write(mdr_buffer *out, const mdr_data_file *file, bool data_change);
+void mdr_remove_write(mdr_buffer *out, const mdr_data_file *file, int64_t deleted_ms,
+                      bool data_change);
+void mdr_cdc_write(mdr_buffer *out, const mdr_data_file *file);
+
+typedef struct {
+    const char *schema; /* JSON. NULL until the action is read. */
+    mdr_names partition_columns;
+    mdr_properties configuration;
+    const char *others; /* The other members as JSON, each followed by a comma. */
+} mdr_metadata;
+
+mdr_status mdr_metadata_read(mdr_metadata *out, const mdr_node *action, mdr_arena *arena,
+                             mdr_error *err);
+void mdr_metadata_write(mdr_buffer *out, const mdr_metadata *metadata);
+/* Whether both spell the same schema and partition columns. */
+bool mdr_metadata_same_columns(const mdr_metadata *a, const mdr_metadata *b);
+
+#endif

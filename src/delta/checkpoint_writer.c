@@ -1,0 +1,221 @@
+/* Each action is spelled as in a commit and then dealt into columns, so the two cannot differ. */
+#include "base/system.h"
+#include "delta/checkpoint.h"
+#include "delta/settings.h"
+#include "parquet/writer.h"
+
+enum { DEFAULT_INTERVAL = 10, BATCH_ROWS = 2048 };
+
+#define LEAF(label, kind)                                                                          \
+    {                                                                                              \
+        .name = (label), .nullable = true, .type = { MDR_TYPE_##kind }                             \
+    }
+#define NESTED(label, kind, fields)                                                                \
+    {                                                                                              \
+        .name = (label), .nullable = true, .type = {MDR_TYPE_##kind},                              \
+        .children = (mdr_field *)(fields), .child_count = MDR_COUNT_OF(fields)                     \
+    }
+
+static const mdr_field texts[] = {LEAF("element", STRING)};
+static const mdr_field pairs[] = {LEAF("key", STRING), LEAF("value", STRING)};
+static const mdr_field deletion_vector[] = {
+    LEAF("storageType", STRING),  LEAF("pathOrInlineDv", STRING), LEAF("offset", INTEGER),
+    LEAF("sizeInBytes", INTEGER), LEAF("cardinality", LONG),
+};
+static const mdr_field add_fields[] = {
+    LEAF("path", STRING),        NESTED("partitionValues", MAP, pairs),
+    LEAF("size", LONG),          LEAF("modificationTime", LONG),
+    LEAF("dataChange", BOOLEAN), LEAF("stats", STRING),
+    NESTED("tags", MAP, pairs),  NESTED("deletionVector", STRUCT, deletion_vector),
+};
+static const mdr_field remove_fields[] = {
+    LEAF("path", STRING),
+    LEAF("deletionTimestamp", LONG),
+    LEAF("dataChange", BOOLEAN),
+    LEAF("extendedFileMetadata", BOOLEAN),
+    NESTED("partitionValues", MAP, pairs),
+    LEAF("size", LONG),
+    NESTED("tags", MAP, pairs),
+    NESTED("deletionVector", STRUCT, deletion_vector),
+};
+static const mdr_field format_fields[] = {LEAF("provider", STRING), NESTED("options", MAP, pairs)};
+static const mdr_field metadata_fields[] = {
+    LEAF("id", STRING),           LEAF("name", STRING),
+    LEAF("description", STRING),  NESTED("format", STRUCT, format_fields),
+    LEAF("schemaString", STRING), NESTED("partitionColumns", LIST, texts),
+    LEAF("createdTime", LONG),    NESTED("configuration", MAP, pairs),
+};
+static const mdr_field protocol_fields[] = {
+    LEAF("minReaderVersion", INTEGER),
+    LEAF("minWriterVersion", INTEGER),
+    NESTED("readerFeatures", LIST, texts),
+    NESTED("writerFeatures", LIST, texts),
+};
+static const mdr_field txn_fields[] = {LEAF("appId", STRING), LEAF("version", LONG),
+                                       LEAF("lastUpdated", LONG)};
+static const mdr_field domain_fields[] = {LEAF("domain", STRING), LEAF("configuration", STRING),
+                                          LEAF("removed", BOOLEAN)};
+static const mdr_field action_fields[] = {
+    NESTED("txn", STRUCT, txn_fields),           NESTED("add", STRUCT, add_fields),
+    NESTED("remove", STRUCT, remove_fields),     NESTED("metaData", STRUCT, metadata_fields),
+    NESTED("protocol", STRUCT, protocol_fields), NESTED("domainMetadata", STRUCT, domain_fields),
+};
+
+typedef struct {
+    mdr_session *session;
+    mdr_parquet_writer *parquet;
+    mdr_batch batch;
+    mdr_buffer line; /* The next action. */
+    mdr_tree tree;
+} checkpoint_writer;
+
+static mdr_node_kind node_kind_of(const mdr_field *field) {
+    switch (field->type.kind) {
+    case MDR_TYPE_STRING: return MDR_NODE_STRING;
+    case MDR_TYPE_BOOLEAN: return MDR_NODE_BOOLEAN;
+    case MDR_TYPE_LIST: return MDR_NODE_ARRAY;
+    case MDR_TYPE_STRUCT:
+    case MDR_TYPE_MAP: return MDR_NODE_OBJECT;
+    default: return MDR_NODE_INTEGER;
+    }
+}
+
+/* One slot without a value in each of the field's leaves. */
+static mdr_status put_level(mdr_batch *batch, const mdr_field *field, int def, mdr_error *err) {
+    for (size_t i = 0; i < field->leaf_count; i++)
+        MDR_TRY(
+            mdr_vector_push(&batch->vectors[field->first_leaf + i], (uint8_t)def, 0, NULL, err));
+    return MDR_OK;
+}
+
+static mdr_status put_entries(mdr_batch *batch, const mdr_field *field, const mdr_node *node,
+                              mdr_error *err) {
+    if (!node->descendants) return put_level(batch, field, field->def_level, err);
+    mdr_vector *keys = &batch->vectors[field->first_leaf], *values = keys + field->leaf_count - 1;
+    MDR_EACH_CHILD(entry, node) {
+        uint8_t rep = entry != node + 1;
+        mdr_value key = {.bytes = entry->key}, value = {.bytes = entry->text};
+        if (keys != values) MDR_TRY(mdr_vector_push(keys, keys->max_def, rep, &key, err));
+        MDR_TRY(mdr_vector_push(values, values->max_def - (entry->kind != MDR_NODE_STRING), rep,
+                                &value, err));
+    }
+    return MDR_OK;
+}
+
+static mdr_status put_field(mdr_batch *batch, const mdr_field *field, const mdr_node *parent,
+                            mdr_error *err) {
+    static const mdr_node empty = {MDR_NODE_OBJECT};
+    const mdr_node *node = mdr_node_get(parent, field->name, node_kind_of(field));
+    /* Readers insist on a format's options in a checkpoint, though not in a commit. */
+    if (!node && field->type.kind == MDR_TYPE_MAP && strcmp(field->name, "options") == 0)
+        node = &empty;
+    if (!node) return put_level(batch, field, field->def_level - 1, err);
+    if (field->type.kind == MDR_TYPE_STRUCT) {
+        for (size_t i = 0; i < field->child_count; i++)
+            MDR_TRY(put_field(batch, &field->children[i], node, err));
+        return MDR_OK;
+    }
+    if (field->child_count) return put_entries(batch, field, node, err);
+    mdr_value value = {.integer = node->integer};
+    if (node->kind == MDR_NODE_STRING) value.bytes = node->text;
+    return mdr_vector_push(&batch->vectors[field->first_leaf], field->def_level, 0, &value, err);
+}
+
+static mdr_status flush(checkpoint_writer *writer, mdr_error *err) {
+    if (writer->batch.row_count)
+        MDR_TRY(mdr_parquet_writer_add_rows(writer->parquet, &writer->batch, err));
+    mdr_batch_clear(&writer->batch);
+    return mdr_session_poll(writer->session, err);
+}
+
+static mdr_status put_line(checkpoint_writer *writer, mdr_error *err) {
+    mdr_batch *batch = &writer->batch;
+    MDR_TRY(mdr_buffer_status(&writer->line, err));
+    MDR_TRY(mdr_tree_parse_in_place(&writer->tree, writer->line.data, writer->line.size, err));
+    for (size_t i = 0; i < batch->schema->column_count; i++)
+        MDR_TRY(put_field(batch, &batch->schema->columns[i], writer->tree.nodes.items, err));
+    mdr_buffer_clear(&writer->line);
+    return ++batch->row_count < BATCH_ROWS ? MDR_OK : flush(writer, err);
+}
+
+static mdr_status put_records(checkpoint_writer *writer, const char *action,
+                              const mdr_record_array *records, mdr_error *err) {
+    for (size_t i = 0; i < records->count; i++) {
+        mdr_buffer_printf(&writer->line, "{\"%s\":%s}", action, records->items[i].json);
+        MDR_TRY(put_line(writer, err));
+    }
+    return MDR_OK;
+}
+
+static mdr_status put_state(checkpoint_writer *writer, const mdr_log_state *log, mdr_error *err) {
+    int64_t retention_ms;
+    MDR_TRY(mdr_setting_retention(log->metadata.configuration, &retention_ms, err));
+    int64_t expired_ms = mdr_now_ms() - retention_ms;
+    mdr_protocol_write(&writer->line, &log->protocol);
+    MDR_TRY(put_line(writer, err));
+    mdr_metadata_write(&writer->line, &log->metadata);
+    MDR_TRY(put_line(writer, err));
+    MDR_TRY(put_records(writer, "txn", &log->applications, err));
+    MDR_TRY(put_records(writer, "domainMetadata", &log->domains, err));
+    for (size_t i = 0; i < log->files.count; i++) {
+        mdr_add_write(&writer->line, &log->files.items[i], false);
+        MDR_TRY(put_line(writer, err));
+    }
+    for (size_t i = 0; i < log->tombstones.count; i++) {
+        const mdr_data_file *file = &log->tombstones.items[i];
+        if (file->modified_ms < expired_ms) continue;
+        mdr_remove_write(&writer->line, file, file->modified_ms, false);
+        MDR_TRY(put_line(writer, err));
+    }
+    return flush(writer, err);
+}
+
+static mdr_status encode(mdr_buffer *out, uint64_t *row_count, mdr_session *session,
+                         const mdr_log_state *log, mdr_error *err) {
+    checkpoint_writer writer = {session};
+    const mdr_schema *schema = NULL;
+    mdr_status status;
+    MDR_CHECK(mdr_schema_create(&schema, action_fields, MDR_COUNT_OF(action_fields), err));
+    MDR_CHECK(mdr_batch_init(&writer.batch, schema, err));
+    MDR_CHECK(mdr_parquet_writer_open(&writer.parquet, mdr_buffer_sink(out), schema,
+                                      (mdr_compression){MDR_CODEC_SNAPPY}, err));
+    MDR_CHECK(put_state(&writer, log, err));
+    MDR_CHECK(mdr_parquet_writer_finish(writer.parquet, (mdr_properties){0}, err));
+    *row_count = mdr_parquet_writer_rows(writer.parquet);
+cleanup:
+    mdr_parquet_writer_close(writer.parquet);
+    mdr_batch_free(&writer.batch);
+    mdr_buffer_free(&writer.line);
+    mdr_tree_free(&writer.tree);
+    mdr_schema_release(schema);
+    return status;
+}
+
+bool mdr_checkpoint_is_due(mdr_properties configuration, int64_t version) {
+    int64_t interval = mdr_setting_number(configuration, "delta.checkpointInterval", 0);
+    return version > 0 && version % (interval > 0 ? interval : DEFAULT_INTERVAL) == 0;
+}
+
+mdr_status mdr_checkpoint_write(mdr_store *store, const char *root, const mdr_log_state *log,
+                                mdr_error *err) {
+    char *location = mdr_format(MDR_CHECKPOINT_FORMAT, root, log->version);
+    char *hint_location = mdr_format(MDR_HINT_FORMAT, root);
+    mdr_buffer file = {0}, hint = {0};
+    uint64_t row_count = 0;
+    mdr_status status;
+    MDR_CHECK(mdr_allocated(location && hint_location, err));
+    MDR_CHECK(encode(&file, &row_count, mdr_store_session(store), log, err));
+    MDR_CHECK(mdr_store_put_if_absent(store, location, mdr_buffer_bytes(&file), err));
+    mdr_buffer_printf(&hint,
+                      "{\"version\":%" PRId64 ",\"size\":%" PRIu64
+                      ",\"sizeInBytes\":%zu,\"numOfAddFiles\":%zu}\n",
+                      log->version, row_count, file.size, log->files.count);
+    MDR_CHECK(mdr_buffer_status(&hint, err));
+    MDR_CHECK(mdr_store_put(store, hint_location, mdr_buffer_bytes(&hint), err));
+cleanup:
+    mdr_buffer_free(&file);
+    mdr_buffer_free(&hint);
+    mdr_free(location);
+    mdr_free(hint_location);
+    return status == MDR_EXISTS ? MDR_OK : status;
+}

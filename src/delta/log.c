@@ -1,0 +1,268 @@
+/* Replays a log from its newest commit back to a checkpoint. The first action met for a file or a
+ * name settles it, so what is superseded is never copied, and a checkpoint's files are only looked
+ * up among those that later commits touched. */
+#include "delta/log.h"
+
+#include <stdlib.h>
+
+#include "base/map.h"
+#include "delta/checkpoint.h"
+#include "delta/commit_reader.h"
+
+#define SETTLED (MDR_NONE - 1)
+
+typedef struct {
+    mdr_log_state *log;
+    mdr_store *store;
+    const char *root;
+    mdr_map files; /* Identity to its place among the tombstones, or SETTLED. */
+    mdr_map applications, domains;
+    mdr_buffer identity;
+    size_t first_tombstone; /* Of the commit being read. */
+    bool in_checkpoint;
+} replay;
+
+static void replay_free(replay *state) {
+    mdr_map_free(&state->files);
+    mdr_map_free(&state->applications);
+    mdr_map_free(&state->domains);
+    mdr_buffer_free(&state->identity);
+}
+
+static mdr_status claim_file(replay *state, const mdr_node *action, bool is_add, bool *claimed,
+                             mdr_error *err) {
+    *claimed = true;
+    if (state->in_checkpoint && !state->files.count) return MDR_OK;
+    mdr_file_action_identity(&state->identity, action);
+    MDR_TRY(mdr_buffer_status(&state->identity, err));
+    mdr_bytes identity = mdr_buffer_bytes(&state->identity);
+    if (state->in_checkpoint) {
+        *claimed = mdr_map_get(&state->files, identity) == MDR_NONE;
+        return MDR_OK;
+    }
+    mdr_file_array *tombstones = &state->log->tombstones;
+    size_t *place = mdr_map_entry(&state->files, identity);
+    if (!place) return mdr_no_memory(err);
+    /* A commit should not both add and remove a file. If it does, the rows stay. */
+    if (is_add && *place >= state->first_tombstone && *place < tombstones->count)
+        tombstones->items[*place].path = NULL;
+    else
+        *claimed = *place == MDR_NONE;
+    if (*claimed) *place = is_add ? SETTLED : tombstones->count;
+    return MDR_OK;
+}
+
+static mdr_status apply_file(replay *state, const mdr_node *action, bool is_add, mdr_error *err) {
+    bool claimed;
+    MDR_TRY(claim_file(state, action, is_add, &claimed, err));
+    if (!claimed) return MDR_OK;
+    mdr_file_array *files = is_add ? &state->log->files : &state->log->tombstones;
+    const mdr_data_file *previous = files->count ? &files->items[files->count - 1] : NULL;
+    mdr_data_file file;
+    MDR_TRY(mdr_file_action_read(&file, action, previous, &state->log->arena, err));
+    return mdr_allocated(MDR_ARRAY_PUSH(files, file), err);
+}
+
+static mdr_status apply_record(replay *state, const mdr_node *action, const char *name_key,
+                               mdr_map *seen, mdr_record_array *records, mdr_error *err) {
+    const mdr_node *name = mdr_node_get(action, name_key, MDR_NODE_STRING);
+    if (!name) return mdr_fail(err, MDR_CORRUPT, "an action has no %s", name_key);
+    if (mdr_map_get(seen, name->text) != MDR_NONE) return MDR_OK;
+    MDR_TRY(mdr_allocated(mdr_map_put(seen, name->text, SETTLED), err));
+    if (mdr_node_flag(action, "removed", false)) return MDR_OK;
+    mdr_log_record record = {.version = mdr_node_integer(action, "version", -1)};
+    MDR_TRY(mdr_node_copy(&record.name, name, &state->log->arena, err));
+    MDR_TRY(mdr_node_copy(&record.json, action, &state->log->arena, err));
+    return mdr_allocated(MDR_ARRAY_PUSH(records, record), err);
+}
+
+static mdr_status apply(void *context, const mdr_node *action, mdr_error *err) {
+    replay *state = context;
+    mdr_log_state *log = state->log;
+    if (mdr_action_is(action, "add")) return apply_file(state, action, true, err);
+    if (mdr_action_is(action, "remove")) return apply_file(state, action, false, err);
+    if (mdr_action_is(action, "metaData") && !log->metadata.schema)
+        return mdr_metadata_read(&log->metadata, action, &log->arena, err);
+    if (mdr_action_is(action, "protocol") && !log->protocol.reader_version)
+        return mdr_protocol_read(&log->protocol, action, &log->arena, err);
+    if (mdr_action_is(action, "txn"))
+        return apply_record(state, action, "appId", &state->applications, &log->applications, err);
+    if (mdr_action_is(action, "domainMetadata"))
+        return apply_record(state, action, "domain", &state->domains, &log->domains, err);
+    return MDR_OK;
+}
+
+/* Each piece of the log is reversed once it is read, and then the whole, which leaves the files in
+ * the log's order. */
+static void reverse_from(mdr_file_array *files, size_t first) {
+    for (size_t end = files->count; first + 1 < end; first++, end--) {
+        mdr_data_file held = files->items[first];
+        files->items[first] = files->items[end - 1];
+        files->items[end - 1] = held;
+    }
+}
+
+/* Replays the commits after `base`. The listing only supplies sizes, as it may have missed some. */
+static mdr_status replay_commits(replay *state, const mdr_log_listing *listing, int64_t base,
+                                 mdr_error *err) {
+    mdr_log_state *log = state->log;
+    const mdr_log_file *commits = listing->commits.items;
+    size_t end = listing->commits.count;
+    for (int64_t version = log->version; version > base; version--) {
+        MDR_TRY(mdr_session_poll(mdr_store_session(state->store), err));
+        while (end && commits[end - 1].version > version) end--;
+        uint64_t size =
+            end && commits[end - 1].version == version ? commits[end - 1].size : MDR_SIZE_UNKNOWN;
+        size_t first_file = log->files.count;
+        state->first_tombstone = log->tombstones.count;
+        mdr_status status =
+            mdr_commit_visit(state->store, state->root, version, size, apply, state, err);
+        if (status == MDR_NOT_FOUND)
+            return mdr_fail(err, MDR_CORRUPT, "the log has a gap: " MDR_COMMIT_FORMAT " is missing",
+                            state->root, version);
+        MDR_TRY(status);
+        reverse_from(&log->files, first_file);
+    }
+    return MDR_OK;
+}
+
+static int compare_ages(const void *left, const void *right) {
+    const mdr_data_file *a = *(const mdr_data_file *const *)left;
+    const mdr_data_file *b = *(const mdr_data_file *const *)right;
+    if (a->modified_ms != b->modified_ms) return a->modified_ms < b->modified_ms ? -1 : 1;
+    return (a > b) - (a < b);
+}
+
+/* Other writers' checkpoints keep no order, so age decides, and the log's order breaks ties. */
+static mdr_status sort_by_age(mdr_file_array *files, mdr_error *err) {
+    size_t count = files->count, sorted = 1;
+    while (sorted < count &&
+           files->items[sorted - 1].modified_ms <= files->items[sorted].modified_ms)
+        sorted++;
+    if (sorted >= count) return MDR_OK;
+    const mdr_data_file **order = mdr_calloc(count, sizeof(const mdr_data_file *));
+    mdr_data_file *items = order ? mdr_calloc(count, sizeof *items) : NULL;
+    if (items) {
+        for (size_t i = 0; i < count; i++) order[i] = &files->items[i];
+        qsort(order, count, sizeof(const mdr_data_file *), compare_ages);
+        for (size_t i = 0; i < count; i++) items[i] = *order[i];
+        mdr_free(files->items);
+        *files = (mdr_file_array){items, count, count};
+    }
+    mdr_free(order);
+    return mdr_allocated(items, err);
+}
+
+static mdr_status finish(mdr_log_state *log, size_t first_base_file, mdr_error *err) {
+    reverse_from(&log->files, first_base_file);
+    reverse_from(&log->files, 0);
+    size_t kept = 0;
+    for (size_t i = 0; i < log->tombstones.count; i++)
+        if (log->tombstones.items[i].path) log->tombstones.items[kept++] = log->tombstones.items[i];
+    log->tombstones.count = kept;
+    return sort_by_age(&log->files, err);
+}
+
+static mdr_status list_for(mdr_log_listing *listing, mdr_store *store, const char *root,
+                           int64_t version, mdr_error *err) {
+    int64_t hint = mdr_log_hint(store, root);
+    if (hint > 0 && hint <= version) {
+        MDR_TRY(mdr_log_list(listing, store, root, hint, err));
+        if (mdr_log_find_checkpoint(listing, version)) return MDR_OK;
+    }
+    return mdr_log_list(listing, store, root, 0, err);
+}
+
+static mdr_status choose_version(int64_t *out, const mdr_log_listing *listing, const char *name,
+                                 int64_t wanted, mdr_error *err) {
+    const mdr_log_file *commits = listing->commits.items;
+    const mdr_log_file *checkpoint = mdr_log_find_checkpoint(listing, INT64_MAX);
+    size_t count = listing->commits.count;
+    int64_t latest =
+        MDR_MAX(count ? commits[count - 1].version : -1, checkpoint ? checkpoint->version : -1);
+    if (latest < 0 && listing->checkpoints.count)
+        return mdr_fail(err, MDR_CORRUPT, "the log of %s holds only part of a checkpoint", name);
+    if (latest < 0) return mdr_fail(err, MDR_NOT_FOUND, "%s has no Delta log", name);
+    *out = wanted < 0 ? latest : wanted;
+    if (wanted > latest)
+        return mdr_fail(err, MDR_INVALID, "%s has no version %" PRId64 "; its latest is %" PRId64,
+                        name, wanted, latest);
+    if (!checkpoint || mdr_log_find_checkpoint(listing, *out) || (count && !commits[0].version))
+        return MDR_OK;
+    for (const mdr_log_file *older = checkpoint; older;
+         older = mdr_log_find_checkpoint(listing, checkpoint->version - 1))
+        checkpoint = older;
+    return mdr_fail(err, MDR_INVALID,
+                    "the log of %s no longer reaches version %" PRId64 "; its oldest is %" PRId64,
+                    name, wanted, checkpoint->version);
+}
+
+mdr_status mdr_log_load(mdr_log_state *log, mdr_store *store, const char *root, const char *name,
+                        int64_t version, mdr_error *err) {
+    replay state = {log, store, root};
+    mdr_log_listing listing = {0};
+    mdr_status status;
+    MDR_CHECK(list_for(&listing, store, root, version < 0 ? INT64_MAX : version, err));
+    MDR_CHECK(choose_version(&log->version, &listing, name, version, err));
+    const mdr_log_file *checkpoint = mdr_log_find_checkpoint(&listing, log->version);
+    MDR_CHECK(replay_commits(&state, &listing, checkpoint ? checkpoint->version : -1, err));
+    size_t first_base_file = log->files.count;
+    state.in_checkpoint = true;
+    if (checkpoint) MDR_CHECK(mdr_checkpoint_visit(store, root, checkpoint, apply, &state, err));
+    if (!log->protocol.reader_version || !log->metadata.schema)
+        MDR_CHECK(mdr_fail(err, MDR_CORRUPT, "the log of %s has no %s action", name,
+                           log->metadata.schema ? "protocol" : "metaData"));
+    replay_free(&state);
+    MDR_CHECK(finish(log, first_base_file, err));
+cleanup:
+    replay_free(&state);
+    mdr_log_listing_free(&listing);
+    return status;
+}
+
+static mdr_status inherit_files(replay *state, mdr_file_array *files, const mdr_file_array *base,
+                                mdr_error *err) {
+    for (size_t i = 0; i < base->count; i++) {
+        mdr_file_identity(&state->identity, &base->items[i]);
+        MDR_TRY(mdr_buffer_status(&state->identity, err));
+        if (mdr_map_get(&state->files, mdr_buffer_bytes(&state->identity)) == MDR_NONE)
+            MDR_TRY(mdr_allocated(MDR_ARRAY_PUSH(files, base->items[i]), err));
+    }
+    return MDR_OK;
+}
+
+static mdr_status inherit_records(const mdr_map *seen, mdr_record_array *records,
+                                  const mdr_record_array *base, mdr_error *err) {
+    for (size_t i = 0; i < base->count; i++)
+        if (mdr_map_get(seen, mdr_bytes_of(base->items[i].name)) == MDR_NONE)
+            MDR_TRY(mdr_allocated(MDR_ARRAY_PUSH(records, base->items[i]), err));
+    return MDR_OK;
+}
+
+mdr_status mdr_log_advance(mdr_log_state *log, const mdr_log_state *base, mdr_store *store,
+                           const char *root, int64_t version, mdr_error *err) {
+    replay state = {log, store, root};
+    mdr_status status;
+    log->version = version;
+    MDR_CHECK(replay_commits(&state, &(mdr_log_listing){0}, base->version, err));
+    if (!log->protocol.reader_version) log->protocol = base->protocol;
+    if (!log->metadata.schema) log->metadata = base->metadata;
+    size_t first_base_file = log->files.count;
+    MDR_CHECK(inherit_files(&state, &log->files, &base->files, err));
+    MDR_CHECK(inherit_files(&state, &log->tombstones, &base->tombstones, err));
+    MDR_CHECK(inherit_records(&state.applications, &log->applications, &base->applications, err));
+    MDR_CHECK(inherit_records(&state.domains, &log->domains, &base->domains, err));
+    MDR_CHECK(finish(log, first_base_file, err));
+cleanup:
+    replay_free(&state);
+    return status;
+}
+
+void mdr_log_free(mdr_log_state *log) {
+    mdr_free(log->files.items);
+    mdr_free(log->tombstones.items);
+    mdr_free(log->applications.items);
+    mdr_free(log->domains.items);
+    mdr_arena_free(&log->arena);
+    *log = (mdr_log_state){0};
+}

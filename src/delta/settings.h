@@ -1,0 +1,25 @@
+/* The `delta.*` keys of a table's configuration. */
+#ifndef MDR_DELTA_SETTINGS_H
+#define MDR_DELTA_SETTINGS_H
+
+#include "base/text.h"
+
+#define MDR_KEY_MAPPING_MODE "delta.columnMapping.mode"
+#define MDR_KEY_MAX_COLUMN_ID "delta.columnMapping.maxColumnId"
+#define MDR_KEY_IN_COMMIT_TIMESTAMPS "delta.enableInCommitTimestamps"
+
+bool mdr_setting_is_on(mdr_properties configuration, const char *key);
+int64_t mdr_setting_number(mdr_properties configuration, const char *key, int64_t absent);
+/* How long tombstones last. MDR_UNSUPPORTED when the setting is unreadable. */
+mdr_status mdr_setting_retention(mdr_properties configuration, int64_t *duration_ms,
+                                 mdr_error *err);
+
+/* Replaces `configuration` with a copy in `arena` that has the change. A NULL value removes. */
+mdr_status mdr_setting_change(mdr_properties *configuration, const char *key, const char *value,
+                              mdr_arena *arena, mdr_error *err);
+/* Whether each key of `part` has the same value in `whole`, apart from those that `ignored` (or
+ * NULL) accepts. */
+bool mdr_settings_within(mdr_properties part, mdr_properties whole,
+                         bool (*ignored)(const mdr_property *));
+
+#endif

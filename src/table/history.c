@@ -1,0 +1,112 @@
+#include "table/history.h"
+
+#include "delta/commit_reader.h"
+#include "delta/listing.h"
+#include "delta/log.h"
+
+/* Another writer may be clearing out old commits, so one that has gone is passed over. */
+static mdr_status visit_commit(mdr_store *store, const char *root, const mdr_log_file *commit,
+                               mdr_action_visitor visit, void *state, mdr_error *err) {
+    MDR_TRY(mdr_session_poll(mdr_store_session(store), err));
+    mdr_status status =
+        mdr_commit_visit(store, root, commit->version, commit->size, visit, state, err);
+    return status == MDR_NOT_FOUND ? MDR_OK : status;
+}
+
+typedef struct {
+    mdr_history_entry *entry;
+    mdr_arena *arena;
+} describing;
+
+static mdr_status read_commit_info(mdr_history_entry *entry, const mdr_node *info, mdr_arena *arena,
+                                   mdr_error *err) {
+    int64_t written_ms = mdr_node_integer(info, "timestamp", entry->timestamp_ms);
+    entry->timestamp_ms = mdr_node_integer(info, "inCommitTimestamp", written_ms);
+    MDR_TRY(mdr_node_string(&entry->operation, info, "operation", arena, err));
+    MDR_TRY(mdr_node_string(&entry->engine, info, "engineInfo", arena, err));
+    if (!entry->engine) MDR_TRY(mdr_node_string(&entry->engine, info, "clientVersion", arena, err));
+    const mdr_node *parameters = mdr_node_get(info, "operationParameters", MDR_NODE_OBJECT);
+    const mdr_node *metrics = mdr_node_get(info, "operationMetrics", MDR_NODE_OBJECT);
+    MDR_TRY(mdr_node_copy(&entry->parameters, parameters, arena, err));
+    return mdr_node_copy(&entry->metrics, metrics, arena, err);
+}
+
+static mdr_status describe(void *context, const mdr_node *action, mdr_error *err) {
+    const describing *state = context;
+    mdr_history_entry *entry = state->entry;
+    int64_t size = mdr_node_integer(action, "size", 0);
+    if (mdr_action_is(action, "add")) {
+        entry->files_added++;
+        entry->bytes_added += (uint64_t)MDR_MAX(size, 0);
+    } else if (mdr_action_is(action, "remove")) {
+        entry->files_removed++;
+        entry->bytes_removed += (uint64_t)MDR_MAX(size, 0);
+    } else if (mdr_action_is(action, "commitInfo")) {
+        return read_commit_info(entry, action, state->arena, err);
+    }
+    return MDR_OK;
+}
+
+mdr_status mdr_history_read(mdr_history_entry **out, size_t *count, const mdr_table *table,
+                            uint64_t limit, mdr_arena *arena, mdr_error *err) {
+    mdr_store *store = mdr_store_plain(table->store);
+    mdr_log_listing listing = {0};
+    mdr_status status;
+    *out = NULL;
+    *count = 0;
+    MDR_CHECK(mdr_log_list(&listing, store, table->root, 0, err));
+    size_t total = listing.commits.count, wanted = limit && limit < total ? (size_t)limit : total;
+    if (!total && !listing.checkpoints.count)
+        MDR_CHECK(mdr_fail(err, MDR_NOT_FOUND, "%s has no Delta log", table->name));
+    mdr_history_entry *entries = mdr_arena_alloc(arena, wanted + 1, sizeof *entries);
+    MDR_CHECK(mdr_allocated(entries, err));
+    for (size_t i = 0; i < wanted; i++) {
+        const mdr_log_file *commit = &listing.commits.items[total - 1 - i];
+        entries[i] = (mdr_history_entry){commit->version, commit->modified_ms};
+        MDR_CHECK(visit_commit(store, table->root, commit, describe,
+                               &(describing){&entries[i], arena}, err));
+    }
+    *out = entries;
+    *count = wanted;
+cleanup:
+    mdr_log_listing_free(&listing);
+    return status;
+}
+
+typedef struct {
+    mdr_file_visitor visit;
+    void *state;
+    int64_t commit_ms;
+} retiring;
+
+static mdr_status visit_if_retired(void *context, const mdr_node *action, mdr_error *err) {
+    retiring *state = context;
+    if (mdr_action_is(action, "commitInfo"))
+        state->commit_ms = mdr_node_integer(action, "timestamp", state->commit_ms);
+    if (!mdr_action_is(action, "remove") && !mdr_action_is(action, "cdc")) return MDR_OK;
+    mdr_arena arena = {0};
+    mdr_data_file file;
+    mdr_status status = mdr_file_action_read(&file, action, NULL, &arena, err);
+    /* A long job decides on a removal well before it commits, and readers go by the commit. */
+    file.modified_ms = MDR_MAX(file.modified_ms, state->commit_ms);
+    if (status == MDR_OK) status = state->visit(state->state, &file, err);
+    mdr_arena_free(&arena);
+    return status;
+}
+
+mdr_status mdr_history_visit_retired(const mdr_snapshot *snapshot, mdr_file_visitor visit,
+                                     void *state, mdr_error *err) {
+    if (!snapshot->log) return MDR_OK;
+    for (size_t i = 0; i < snapshot->log->tombstones.count; i++)
+        MDR_TRY(visit(state, &snapshot->log->tombstones.items[i], err));
+    mdr_store *store = mdr_store_plain(snapshot->store);
+    mdr_log_listing listing = {0};
+    mdr_status status = mdr_log_list(&listing, store, snapshot->root, 0, err);
+    for (size_t i = 0; status == MDR_OK && i < listing.commits.count; i++) {
+        const mdr_log_file *commit = &listing.commits.items[i];
+        status = visit_commit(store, snapshot->root, commit, visit_if_retired,
+                              &(retiring){visit, state, commit->modified_ms}, err);
+    }
+    mdr_log_listing_free(&listing);
+    return status;
+}

@@ -1,0 +1,179 @@
+/* Gathering a commit's files. */
+#include <inttypes.h>
+
+#include "base/system.h"
+#include "delta/path.h"
+#include "delta/settings.h"
+#include "table/rules.h"
+#include "table/transaction_state.h"
+
+mdr_status mdr_transaction_begin(mdr_transaction **out, mdr_snapshot *snapshot, mdr_write_kind kind,
+                                 const char *operation, mdr_error *err) {
+    *out = NULL;
+    MDR_TRY(mdr_snapshot_check_writable(snapshot, kind, err));
+    mdr_transaction *transaction = mdr_calloc(1, sizeof *transaction);
+    if (!transaction || pthread_mutex_init(&transaction->lock, NULL) != 0) {
+        mdr_free(transaction);
+        return mdr_no_memory(err);
+    }
+    mdr_status status;
+    transaction->snapshot = mdr_snapshot_retain(snapshot);
+    transaction->kind = kind;
+    transaction->operation = mdr_arena_strdup(&transaction->arena, operation);
+    MDR_CHECK(mdr_allocated(transaction->operation, err));
+    MDR_CHECK(mdr_transaction_start_metadata(transaction, err));
+    *out = transaction;
+    transaction = NULL;
+cleanup:
+    mdr_transaction_close(transaction);
+    return status;
+}
+
+/* What cannot be deleted here is left to vacuum. */
+static void discard(const mdr_transaction *transaction, const char *location) {
+    (void)mdr_store_delete(transaction->snapshot->store, location, NULL);
+}
+
+void mdr_transaction_close(mdr_transaction *transaction) {
+    if (!transaction) return;
+    for (size_t i = 0; !transaction->may_have_landed && i < transaction->new_files.count; i++)
+        discard(transaction, transaction->new_files.items[i]);
+    for (size_t i = 0; i < transaction->evolved.count; i++)
+        mdr_snapshot_close(transaction->evolved.items[i]);
+    mdr_free(transaction->evolved.items);
+    mdr_free(transaction->new_files.items);
+    mdr_map_free(&transaction->needed_paths);
+    mdr_map_free(&transaction->applications);
+    mdr_buffer_free(&transaction->actions);
+    mdr_arena_free(&transaction->arena);
+    mdr_snapshot_close(transaction->snapshot);
+    pthread_mutex_destroy(&transaction->lock);
+    mdr_free(transaction);
+}
+
+static bool is_below(const char *location, const char *root) {
+    if (!mdr_starts_with(location, root)) return false;
+    const char *rest = location + strlen(root);
+    return (*rest == '/' || mdr_ends_with(root, "/")) && !strstr(rest, "/../") &&
+           !mdr_ends_with(rest, "/..");
+}
+
+static mdr_status own_file(mdr_transaction *transaction, const mdr_data_file *file,
+                           mdr_error *err) {
+    const mdr_snapshot *snapshot = transaction->snapshot;
+    char *location;
+    MDR_TRY(mdr_log_path_resolve(&location, snapshot->root, file->path, err));
+    mdr_status status = MDR_OK;
+    if (is_below(location, snapshot->root)) {
+        const char *copy = mdr_arena_strdup(&transaction->arena, location);
+        status = mdr_allocated(copy && MDR_ARRAY_PUSH(&transaction->new_files, copy), err);
+        if (status != MDR_OK) discard(transaction, location);
+    } else {
+        status =
+            mdr_fail(err, MDR_INVALID, "new file %s is outside %s", file->path, snapshot->name);
+    }
+    mdr_free(location);
+    return status;
+}
+
+static mdr_status need_file(mdr_transaction *transaction, const mdr_data_file *file,
+                            mdr_error *err) {
+    return mdr_allocated(mdr_map_put(&transaction->needed_paths, mdr_bytes_of(file->path), 0), err);
+}
+
+static void write_add(mdr_transaction *transaction, const mdr_data_file *file) {
+    mdr_add_write(&transaction->actions, file, transaction->kind != MDR_WRITE_REORDER);
+    transaction->summary.files_added++;
+    transaction->bytes_added += file->size;
+}
+
+static mdr_status add_new(mdr_transaction *transaction, const mdr_data_file *file, mdr_error *err) {
+    MDR_TRY(own_file(transaction, file, err));
+    write_add(transaction, file);
+    transaction->summary.rows_written += (uint64_t)MDR_MAX(file->row_count, 0);
+    return MDR_OK;
+}
+
+/* Adding a file again after another commit removed it would bring its rows back. */
+static mdr_status add_existing(mdr_transaction *transaction, const mdr_data_file *file,
+                               mdr_error *err) {
+    if (transaction->snapshot->log) MDR_TRY(need_file(transaction, file, err));
+    write_add(transaction, file);
+    return MDR_OK;
+}
+
+static mdr_status add_changes(mdr_transaction *transaction, const mdr_data_file *file,
+                              mdr_error *err) {
+    MDR_TRY(own_file(transaction, file, err));
+    mdr_cdc_write(&transaction->actions, file);
+    return MDR_OK;
+}
+
+static mdr_status remove_file(mdr_transaction *transaction, const mdr_data_file *file,
+                              mdr_error *err) {
+    bool data_change = transaction->kind != MDR_WRITE_REORDER;
+    if (data_change && mdr_snapshot_is_append_only(transaction->snapshot))
+        return mdr_snapshot_check_writable(transaction->snapshot, MDR_WRITE_CHANGE, err);
+    MDR_TRY(need_file(transaction, file, err));
+    mdr_remove_write(&transaction->actions, file, mdr_now_ms(), data_change);
+    transaction->summary.files_removed++;
+    transaction->bytes_removed += file->size;
+    return MDR_OK;
+}
+
+static mdr_status locked(mdr_status (*step)(mdr_transaction *, const mdr_data_file *, mdr_error *),
+                         mdr_transaction *transaction, const mdr_data_file *file, mdr_error *err) {
+    pthread_mutex_lock(&transaction->lock);
+    mdr_status status = step(transaction, file, err);
+    if (status == MDR_OK) status = mdr_buffer_status(&transaction->actions, err);
+    pthread_mutex_unlock(&transaction->lock);
+    return status;
+}
+
+mdr_status mdr_transaction_add_new(mdr_transaction *transaction, const mdr_data_file *file,
+                                   mdr_error *err) {
+    return locked(add_new, transaction, file, err);
+}
+
+mdr_status mdr_transaction_add_existing(mdr_transaction *transaction, const mdr_data_file *file,
+                                        mdr_error *err) {
+    return locked(add_existing, transaction, file, err);
+}
+
+mdr_status mdr_transaction_add_changes(mdr_transaction *transaction, const mdr_data_file *file,
+                                       mdr_error *err) {
+    return locked(add_changes, transaction, file, err);
+}
+
+mdr_status mdr_transaction_remove(mdr_transaction *transaction, const mdr_data_file *file,
+                                  mdr_error *err) {
+    return locked(remove_file, transaction, file, err);
+}
+
+mdr_status mdr_transaction_depend_on(mdr_transaction *transaction, const mdr_data_file *file,
+                                     mdr_error *err) {
+    return locked(need_file, transaction, file, err);
+}
+
+void mdr_transaction_watch_additions(mdr_transaction *transaction, mdr_file_predicate could_match,
+                                     void *state) {
+    transaction->could_match = could_match;
+    transaction->match_state = state;
+}
+
+mdr_status mdr_transaction_set_app_version(mdr_transaction *transaction, const char *app_id,
+                                           int64_t version, mdr_error *err) {
+    if (!mdr_utf8_is_valid(mdr_bytes_of(app_id)))
+        return mdr_fail(err, MDR_INVALID, "the application name \"%s\" is not UTF-8", app_id);
+    MDR_TRY(mdr_allocated(mdr_map_put(&transaction->applications, mdr_bytes_of(app_id), 0), err));
+    mdr_write_text(&transaction->actions, "{\"txn\":{\"appId\":", app_id);
+    mdr_buffer_printf(&transaction->actions,
+                      ",\"version\":%" PRId64 ",\"lastUpdated\":%" PRId64 "}}\n", version,
+                      mdr_now_ms());
+    return mdr_buffer_status(&transaction->actions, err);
+}
+
+mdr_status mdr_transaction_describe(mdr_transaction *transaction, const char *key,
+                                    const char *value, mdr_error *err) {
+    return mdr_setting_change(&transaction->parameters, key, value, &transaction->arena, err);
+}

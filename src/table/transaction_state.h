@@ -1,0 +1,34 @@
+/* The inside of a transaction, shared by the files that implement it. */
+#ifndef MDR_TABLE_TRANSACTION_STATE_H
+#define MDR_TABLE_TRANSACTION_STATE_H
+
+#include "delta/log.h"
+#include "table/transaction.h"
+
+struct mdr_transaction {
+    mdr_snapshot *snapshot;
+    mdr_write_kind kind;
+    const char *operation;
+    mdr_properties parameters;
+    mdr_protocol protocol;
+    mdr_metadata metadata;
+    bool changes_protocol, changes_metadata;
+    MDR_ARRAY(mdr_snapshot *) evolved; /* The last has the schema to commit. */
+    mdr_file_predicate could_match;
+    void *match_state;
+    bool may_have_landed;
+
+    pthread_mutex_t lock; /* Guards the rest while files are added and removed. */
+    mdr_arena arena;
+    mdr_buffer actions;                /* Those for files and applications, as lines of JSON. */
+    MDR_ARRAY(const char *) new_files; /* Their locations. */
+    mdr_map needed_paths;              /* Another commit must not remove these... */
+    mdr_map applications;              /* ...nor write for these. */
+    mdr_write_summary summary;
+    uint64_t bytes_added, bytes_removed;
+};
+
+/* Fills in the protocol and metadata: the snapshot's, or a new table's. */
+mdr_status mdr_transaction_start_metadata(mdr_transaction *transaction, mdr_error *err);
+
+#endif
