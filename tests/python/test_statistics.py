@@ -108,4 +108,4 @@ def test_columns_without_bounds_lose_no_row_in_delta_rs(tmp_path, values, condit
 def test_bounds_skip_files(tmp_path):
     write_files(tmp_path, ["a", "b"], ["m", None], ["y", "z"])
     for where in ("x = 'm'", "x is null", "x > 'n'"):
-        assert report("explain", tmp_path, "--where", where)["files"]["read"] == 1
+        assert report("explain", tmp_path, "--where", where)["files_read"] == 1

@@ -84,7 +84,8 @@ void mdr_bounds_of_codes(mdr_bounds *bounds, const mdr_chunk_dictionary *diction
         for (size_t i = 1; i < count; i++) cover(&range, entries[codes[i]]);
     } else {
         memset(marks, 0, dictionary->count);
-        for (size_t i = 1; i < count; i++) marks[codes[i]] = 1;
+        for (size_t i = 0; i < count && memchr(marks, 0, dictionary->count);)
+            for (size_t end = mdr_marking_end(i, count); i < end; i++) marks[codes[i]] = 1;
         for (size_t code = 0; code < dictionary->count; code++)
             if (marks[code]) cover(&range, entries[code]);
     }

@@ -126,15 +126,20 @@ MDR_ALWAYS_INLINE outcome hash_values(hasher *state, size_t width, size_t first,
     return BUILT;
 }
 
+/* Translates the shared codes that are known already, and returns the place of the first other. */
+static size_t remap_known(uint32_t *restrict codes, const uint32_t *shared, const uint32_t *local,
+                          size_t first, size_t end) {
+    for (; first < end && local[shared[first]]; first++) codes[first] = local[shared[first]] - 1;
+    return first;
+}
+
 static outcome remap_codes(hasher *state, size_t first, size_t end) {
     mdr_chunk_dictionary *dictionary = state->dictionary;
     const uint32_t *shared = (const uint32_t *)state->values->values.data;
     uint32_t *codes = (uint32_t *)dictionary->codes.data, *local = dictionary->local_codes;
     for (size_t i = first; i < end; i++) {
-        if (__builtin_expect(local[shared[i]] != 0, 1)) {
-            codes[i] = local[shared[i]] - 1;
-            continue;
-        }
+        i = remap_known(codes, shared, local, i, end);
+        if (i == end) break;
         outcome result = intern(state, 0, i, &codes[i]);
         if (result != BUILT) return result;
         mdr_buffer_append(&dictionary->used_codes, &shared[i], sizeof *shared);
@@ -200,7 +205,9 @@ MDR_ALWAYS_INLINE outcome build_direct(mdr_chunk_dictionary *dictionary, const m
     uint32_t *codes = (uint32_t *)dictionary->codes.data;
     const void *numbers = values->values.data;
     size_t count = values->count, distinct = 0;
-    for (size_t i = 0; i < count; i++) present[mdr_integer_at(numbers, width, i) - min] = 1;
+    for (size_t i = 0; i < count && memchr(present, 0, span);)
+        for (size_t end = mdr_marking_end(i, count); i < end; i++)
+            present[mdr_integer_at(numbers, width, i) - min] = 1;
     for (size_t i = 0; i < span; i++) distinct += present[i];
     if (distinct > limit) return GIVEN_UP;
 
@@ -211,7 +218,12 @@ MDR_ALWAYS_INLINE outcome build_direct(mdr_chunk_dictionary *dictionary, const m
         memcpy(entries + code * width, &value, width);
         table[i] = (uint32_t)code;
     }
-    for (size_t i = 0; i < count; i++) codes[i] = table[mdr_integer_at(numbers, width, i) - min];
+    if (distinct == span)
+        for (size_t i = 0; i < count; i++)
+            codes[i] = (uint32_t)mdr_integer_at(numbers, width, i) - (uint32_t)min;
+    else
+        for (size_t i = 0; i < count; i++)
+            codes[i] = table[mdr_integer_at(numbers, width, i) - min];
     dictionary->count = distinct;
     return BUILT;
 }

@@ -17,6 +17,12 @@ typedef struct {
     mdr_buffer used_codes;
 } mdr_chunk_dictionary;
 
+/* Marking which of a few entries occur can stop once all have. This is where to look next, after
+ * `done` of `count` values. */
+static inline size_t mdr_marking_end(size_t done, size_t count) {
+    return MDR_MIN(done * 4 + 256, count);
+}
+
 /* `values` has some slots, and no nulls. Gives up when there are, or seem to be, more than `limit`
  * distinct ones. `range` is that of integers, or NULL. False when memory runs out. */
 bool mdr_chunk_dictionary_build(mdr_chunk_dictionary *dictionary, const mdr_vector *values,

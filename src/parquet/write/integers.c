@@ -182,6 +182,27 @@ static inline bool group_is(const uint32_t *group, uint32_t value) {
     return ((words[0] ^ pair) | (words[1] ^ pair) | (words[2] ^ pair) | (words[3] ^ pair)) == 0;
 }
 
+/* The first group from `start` on whose values are all equal, or else the end of the whole ones. */
+static size_t find_run(const uint32_t *values, size_t start, size_t count) {
+    while (start + GROUP_VALUES <= count && !group_is(values + start, values[start]))
+        start += GROUP_VALUES;
+    return start;
+}
+
+#if MDR_X86
+MDR_TARGET_AVX2 static size_t find_run_avx2(const uint32_t *values, size_t start, size_t count) {
+    for (; start + GROUP_VALUES <= count; start += GROUP_VALUES) {
+        __m256i differences =
+            _mm256_xor_si256(_mm256_loadu_si256((const __m256i *)(values + start)),
+                             _mm256_set1_epi32((int)values[start]));
+        if (_mm256_testz_si256(differences, differences)) break;
+    }
+    return start;
+}
+#else
+#define find_run_avx2 find_run
+#endif
+
 static void append_literals(mdr_buffer *out, const uint32_t *values, size_t count, unsigned bits,
                             bool avx2) {
     if (!count) return;
@@ -193,12 +214,14 @@ void mdr_encode_runs(mdr_buffer *out, const uint32_t *values, size_t count, unsi
     bool avx2 = mdr_use_avx2();
     size_t written = 0;
     /* Only the last literals may end in a partial group, so runs start a whole number after. */
-    for (size_t start = 0; start + GROUP_VALUES <= count;) {
+    for (size_t start = 0;;) {
+        start = avx2 ? find_run_avx2(values, start, count) : find_run(values, start, count);
+        if (start + GROUP_VALUES > count) break;
         uint32_t value = values[start];
         size_t end = start;
         while (end + GROUP_VALUES <= count && group_is(values + end, value)) end += GROUP_VALUES;
         if ((end - start) * bits < SHORTEST_RUN_BITS) {
-            start = MDR_MAX(end, start + GROUP_VALUES);
+            start = end;
             continue;
         }
         while (end < count && values[end] == value) end++;
