@@ -18,14 +18,17 @@ const mdr_field *mdr_field_named(const mdr_field *fields, size_t count, const ch
     return similar;
 }
 
-/* What follows `name` at the start of `text`, or NULL. Within quotes, a quote is doubled. */
-static const char *skip_name(const char *text, const char *name, char quote, bool exact) {
-    if (quote && *text++ != quote) return NULL;
-    for (; *name; name++, text++) {
-        if (exact ? *text != *name : folded(*text) != folded(*name)) return NULL;
-        if (*name == quote && *++text != quote) return NULL;
+/* Takes `name` off the start of *text, if it is there. Within quotes, a quote is doubled. */
+static bool take_name(const char **text, const char *name, char quote, bool exact) {
+    const char *next = *text;
+    if (quote && *next++ != quote) return false;
+    for (; *name; name++, next++) {
+        if (exact ? *next != *name : folded(*next) != folded(*name)) return false;
+        if (*name == quote && *++next != quote) return false;
     }
-    return !quote ? text : *text == quote ? text + 1 : NULL;
+    if (quote && *next++ != quote) return false;
+    *text = next;
+    return true;
 }
 
 /* A name that takes up all of `text` wins over one that only starts it. */
@@ -35,9 +38,10 @@ static const mdr_field *resolve(const mdr_field *fields, size_t count, const cha
     const mdr_field *inner = NULL;
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < sizeof quotes; j++) {
-            const char *rest = skip_name(text, fields[i].name, quotes[j], exact);
-            if (rest && !*rest) return &fields[i];
-            if (rest && *rest == '.' && !inner && fields[i].type.kind == MDR_TYPE_STRUCT)
+            const char *rest = text;
+            if (!take_name(&rest, fields[i].name, quotes[j], exact)) continue;
+            if (!*rest) return &fields[i];
+            if (*rest == '.' && !inner && fields[i].type.kind == MDR_TYPE_STRUCT)
                 inner = resolve(fields[i].children, fields[i].child_count, rest + 1, exact);
         }
     }

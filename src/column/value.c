@@ -114,7 +114,7 @@ static int64_t ticks_per_day(mdr_type type) {
 
 static bool cast_time(mdr_type from, mdr_type to, mdr_value *value) {
     int64_t from_ticks = ticks_per_day(from), to_ticks = ticks_per_day(to);
-    if (!from_ticks) return false;
+    if (!from_ticks || !to_ticks) return false;
     if (from_ticks > to_ticks) {
         int64_t divisor = from_ticks / to_ticks, ticks = (int64_t)value->integer;
         if (ticks % divisor) return false;

@@ -219,7 +219,8 @@ def test_polars(through):
 def test_duckdb(through):
     query = """select i, i::hugeint as huge, (i / 4)::decimal(9, 2) as price, i::utinyint as tiny,
         (['a', 'b'][i % 3])::enum('a', 'b') as choice, map {i: [i, null]} as pairs,
-        case when i % 2 = 0 then {'a': i::varchar, 'b': [[i], []]} end as nested from range(99) t(i)"""
+        case when i % 2 = 0 then {'a': i::varchar, 'b': [[i], []]} end as nested
+        from range(99) t(i)"""
     with duckdb.connect() as connection:
         result = through(connection.sql(query))
         assert result.to_pylist() == pa.table(connection.sql(query)).to_pylist()

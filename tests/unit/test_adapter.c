@@ -4,27 +4,27 @@
 static const mdr_adapter_options stored = {0}, input = {.convert = true};
 static const mdr_adapter_options truncating = {.convert = true, .truncate_nanoseconds = true};
 
-/* Both lists have the slots of each leaf. Takes over the schemas. */
+/* The slots of each leaf, as push_slots() spells them. */
+#define SLOTS(...) ((const char *[]){__VA_ARGS__, NULL})
+
+/* Takes over the schemas. */
 static mdr_status adapt(const mdr_schema *from, const char *const *given, const mdr_schema *to,
                         const char *const *expected, const mdr_adapter_options *options,
                         mdr_error *err) {
     mdr_batch batch = batch_of(from), *result = NULL;
-    for (size_t i = 0; i < batch.schema->leaf_count; i++) push_slots(&batch.vectors[i], given[i]);
+    for (size_t i = 0; given[i]; i++) push_slots(&batch.vectors[i], given[i]);
     const mdr_vector *first = batch.vectors;
     for (size_t i = 0; i < first->count; i++)
         batch.row_count += !first->max_rep || !first->rep.data[i];
     mdr_adapter *adapter;
     mdr_status status = mdr_adapter_open(&adapter, batch.schema, to, options, err);
     if (status == MDR_OK) status = mdr_adapter_apply(adapter, &batch, &result, err);
-    for (size_t i = 0; result && i < to->leaf_count; i++)
-        assert_slots(&result->vectors[i], expected[i]);
+    for (size_t i = 0; result && expected[i]; i++) assert_slots(&result->vectors[i], expected[i]);
     mdr_adapter_close(adapter);
     mdr_batch_free(&batch);
     mdr_schema_release(to);
     return status;
 }
-
-#define SLOTS(...) ((const char *[]){__VA_ARGS__})
 
 static void single_columns_convert_exactly_or_fail(void **state) {
     (void)state;
@@ -54,8 +54,8 @@ static void single_columns_convert_exactly_or_fail(void **state) {
         mdr_field from = LEAF("c", VOID), to = from;
         assert_true(mdr_type_parse(cases[i].from, &from.type));
         assert_true(mdr_type_parse(cases[i].to, &to.type));
-        mdr_status status = adapt(SCHEMA(from), &cases[i].given, SCHEMA(to), &cases[i].expected,
-                                  cases[i].options, &err);
+        mdr_status status = adapt(SCHEMA(from), SLOTS(cases[i].given), SCHEMA(to),
+                                  SLOTS(cases[i].expected), cases[i].options, &err);
         if (cases[i].failure)
             assert_fails(status, MDR_INVALID, cases[i].failure);
         else
@@ -70,10 +70,13 @@ static void nanoseconds_are_dropped_only_when_asked(void **state) {
     const mdr_field target = LEAF("t", TIMESTAMP);
     const char *fine = "1969-12-31T23:59:59.999999999Z", *whole = "1969-12-31T23:59:59.999999Z";
     for (size_t i = 0; i < MDR_COUNT_OF(sources); i++) {
-        assert_ok(adapt(SCHEMA(sources[i]), &whole, SCHEMA(target), &whole, &input, &err));
-        assert_ok(adapt(SCHEMA(sources[i]), &fine, SCHEMA(target), &whole, &truncating, &err));
-        assert_fails(adapt(SCHEMA(sources[i]), &fine, SCHEMA(target), &whole, &input, &err),
-                     MDR_INVALID, "--truncate-nanoseconds");
+        assert_ok(
+            adapt(SCHEMA(sources[i]), SLOTS(whole), SCHEMA(target), SLOTS(whole), &input, &err));
+        assert_ok(adapt(SCHEMA(sources[i]), SLOTS(fine), SCHEMA(target), SLOTS(whole), &truncating,
+                        &err));
+        assert_fails(
+            adapt(SCHEMA(sources[i]), SLOTS(fine), SCHEMA(target), SLOTS(whole), &input, &err),
+            MDR_INVALID, "--truncate-nanoseconds");
     }
 }
 
@@ -85,7 +88,7 @@ static void missing_fields_take_their_levels_from_a_sibling(void **state) {
     mdr_field old = NESTED("a", LIST, LEAF("", INTEGER));
     mdr_field added = NESTED("b", MAP, LEAF("", STRING), LEAF("", LONG));
     const char *b = "_0 _1 _2 +_3 +_3";
-    assert_ok(adapt(SCHEMA(NESTED("l", LIST, NESTED("", STRUCT, old))), &a,
+    assert_ok(adapt(SCHEMA(NESTED("l", LIST, NESTED("", STRUCT, old))), SLOTS(a),
                     SCHEMA(LEAF("new", DATE), NESTED("L", LIST, NESTED("", STRUCT, added, old))),
                     SLOTS("_0 _0 _0", b, b, a), &stored, &err));
 }
