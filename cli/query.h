@@ -31,4 +31,25 @@ static inline void cli_report_version(cli_call *call, const char *label, int64_t
         cli_report_integer(call, "version", label, version);
 }
 
+/* An array of objects that opens with its first item, so that an early error is printed alone. */
+typedef struct {
+    cli_call *call;
+    const char *key;
+    bool started;
+} cli_listing;
+
+/* Starts an object, which lasts until its cli_report_end(). */
+static inline cli_call *cli_listing_item(cli_listing *listing) {
+    if (!listing->started) cli_report_array(listing->call, listing->key, "");
+    listing->started = true;
+    cli_report_object(listing->call, NULL, NULL);
+    return listing->call;
+}
+
+static inline void cli_listing_end(cli_listing *listing) {
+    if (!listing->started) cli_report_array(listing->call, listing->key, "");
+    cli_report_end(listing->call);
+    if (!listing->started) cli_say(listing->call, "No %s.", listing->key);
+}
+
 #endif

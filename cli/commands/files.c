@@ -7,8 +7,9 @@ static void report_key(cli_call *call, const char *name, const mdr_file_info *fi
     cli_report_text(call, name, NULL, file->run ? cli_format("%016" PRIx64, key) : NULL);
 }
 
-static void report_file(cli_call *call, const mdr_file_info *file) {
-    cli_report_object(call, NULL, NULL);
+static mdr_status visit(void *state, const mdr_file_info *file, mdr_error *err) {
+    (void)err;
+    cli_call *call = cli_listing_item(state);
     cli_report_text(call, "path", "Path", file->path);
     cli_report_count(call, "rows", "Rows", file->rows);
     cli_report_count(call, "rows_deleted", file->rows_deleted ? "Deleted" : NULL,
@@ -29,19 +30,6 @@ static void report_file(cli_call *call, const mdr_file_info *file) {
         cli_report_text(call, "location", NULL, file->location);
     }
     cli_report_end(call);
-}
-
-typedef struct {
-    cli_call *call;
-    bool started; /* The array opens with the first file, so that an early error stands alone. */
-} listing;
-
-static mdr_status visit(void *state, const mdr_file_info *file, mdr_error *err) {
-    (void)err;
-    listing *files = state;
-    if (!files->started) cli_report_array(files->call, "files", "");
-    files->started = true;
-    report_file(files->call, file);
     return MDR_OK;
 }
 
@@ -49,14 +37,12 @@ static mdr_status run(cli_call *call, mdr_error *err) {
     mdr_files_options options = MDR_FILES_OPTIONS_INIT;
     options.where = cli_text(call, "where");
     options.version = cli_number(call, "version", -1);
-    listing files = {call};
+    cli_listing files = {call, "files"};
     int64_t version;
     mdr_status status = mdr_table_files(call->table, &options, visit, &files, &version, err);
     if (status != MDR_OK) return status;
-    if (!files.started) cli_report_array(call, "files", "");
-    cli_report_end(call);
+    cli_listing_end(&files);
     cli_report_version(call, NULL, version);
-    if (!files.started) cli_say(call, "No files.");
     return MDR_OK;
 }
 

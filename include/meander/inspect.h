@@ -78,11 +78,34 @@ typedef struct {
 } mdr_file_info;
 
 /* What a visitor is given is lent for the call. Its failure ends the listing, which returns it. */
-typedef mdr_status (*mdr_file_visitor)(void *state, const mdr_file_info *file, mdr_error *err);
+typedef mdr_status (*mdr_file_info_visitor)(void *state, const mdr_file_info *file, mdr_error *err);
 
 /* Visits the live files, oldest first. *version, unless NULL, gets the version that they are of. */
 MDR_API mdr_status mdr_table_files(mdr_table *table, const mdr_files_options *options,
-                                   mdr_file_visitor visit, void *state, int64_t *version,
+                                   mdr_file_info_visitor visit, void *state, int64_t *version,
                                    mdr_error *err);
+
+typedef struct {
+    size_t struct_size;
+    int64_t limit; /* The most commits to give. -1: all. */
+} mdr_history_options;
+#define MDR_HISTORY_OPTIONS_INIT                                                                   \
+    { sizeof(mdr_history_options), -1 }
+
+/* A text is NULL where the commit's writer left it out. */
+typedef struct {
+    size_t struct_size;
+    int64_t version, timestamp_ms;
+    const char *operation, *engine;
+    const char *parameters, *metrics; /* JSON objects. */
+    uint64_t files_added, files_removed, bytes_added, bytes_removed;
+} mdr_commit_info;
+
+typedef mdr_status (*mdr_commit_info_visitor)(void *state, const mdr_commit_info *commit,
+                                              mdr_error *err);
+
+/* Visits the commits that the log still holds, newest first. */
+MDR_API mdr_status mdr_table_history(mdr_table *table, const mdr_history_options *options,
+                                     mdr_commit_info_visitor visit, void *state, mdr_error *err);
 
 #endif

@@ -9,7 +9,7 @@ typedef struct {
     mdr_inventory inventory;
     mdr_property *partition; /* Of the file at hand. */
     mdr_buffer path;
-    mdr_file_visitor visit;
+    mdr_file_info_visitor visit;
     void *state;
 } file_listing;
 
@@ -53,7 +53,8 @@ static mdr_status visit_file(file_listing *listing, size_t number, mdr_error *er
 }
 
 mdr_status mdr_table_files(mdr_table *table, const mdr_files_options *options,
-                           mdr_file_visitor visit, void *state, int64_t *version, mdr_error *err) {
+                           mdr_file_info_visitor visit, void *state, int64_t *version,
+                           mdr_error *err) {
     mdr_error spare; /* A visitor may count on having one. */
     if (!err) err = &spare;
     mdr_files_options settings = MDR_FILES_OPTIONS_INIT;

@@ -93,27 +93,16 @@ static mdr_status dequeue(scan_stream *stream, struct ArrowArray *out, mdr_error
     return status;
 }
 
-static int error_number(mdr_status status) {
-    switch (status) {
-    case MDR_OK: return 0;
-    case MDR_NOMEM: return ENOMEM;
-    case MDR_CANCELLED: return ECANCELED;
-    case MDR_INVALID: return EINVAL;
-    case MDR_UNSUPPORTED: return ENOSYS;
-    default: return EIO;
-    }
-}
-
 static int get_next(struct ArrowArrayStream *arrow, struct ArrowArray *out) {
     scan_stream *stream = arrow->private_data;
     *out = (struct ArrowArray){0};
     if (!stream->failed) stream->failed = dequeue(stream, out, &stream->error) != MDR_OK;
-    return stream->failed ? error_number(stream->error.code) : 0;
+    return stream->failed ? mdr_arrow_error_number(stream->error.code) : 0;
 }
 
 static int get_schema(struct ArrowArrayStream *arrow, struct ArrowSchema *out) {
     scan_stream *stream = arrow->private_data;
-    return error_number(mdr_scan_schema(stream->scan, out, &stream->error));
+    return mdr_arrow_error_number(mdr_scan_schema(stream->scan, out, &stream->error));
 }
 
 static const char *get_last_error(struct ArrowArrayStream *arrow) {

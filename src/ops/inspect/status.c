@@ -1,0 +1,238 @@
+#include <inttypes.h>
+#include <meander/inspect.h>
+
+#include "ops/inspect/forecast.h"
+#include "ops/inspect/unknown.h"
+#include "table/partition.h"
+
+enum { SMALL_FILE_DIVISOR = 4, MANY_RUNS = 4, MOST_ARGUMENTS = 8 };
+
+typedef struct {
+    mdr_status_report report; /* First, so that its address is this struct's. */
+    mdr_arena arena;
+    const char *arguments[MOST_ARGUMENTS];
+    const char *columns[MDR_MAX_INDEX_COLUMNS];
+    double shares[MDR_MAX_INDEX_COLUMNS];
+} owned_report;
+
+typedef struct {
+    owned_report *owned;
+    mdr_status_report *report;
+    mdr_inventory inventory;
+    mdr_revision revision; /* Zeroed when the table has none that can be used. */
+    mdr_error no_revision; /* And why. */
+    int64_t oldest_revision;
+    bool needs_consolidation;
+    bool out_of_memory;
+} assessment;
+
+static const char *keep(assessment *state, const char *text) {
+    const char *copy = mdr_arena_strdup(&state->owned->arena, text);
+    state->out_of_memory |= !copy;
+    return copy;
+}
+
+static mdr_status describe_layout(assessment *state, mdr_error *err) {
+    const mdr_snapshot *snapshot = state->inventory.snapshot;
+    mdr_status_report *report = state->report;
+    report->version = snapshot->version;
+    const char **names =
+        mdr_arena_alloc(&state->owned->arena, snapshot->partition_column_count, sizeof *names);
+    if (!names) return mdr_no_memory(err);
+    for (size_t i = 0; i < snapshot->partition_column_count; i++)
+        names[i] = keep(state, snapshot->partition_columns[i]->name);
+    report->partition_columns = names;
+    report->partition_column_count = snapshot->partition_column_count;
+
+    report->revision = mdr_revision_last_id(snapshot);
+    if (report->revision == 0) return MDR_OK;
+    mdr_revision revision;
+    mdr_status status = mdr_revision_current(&revision, snapshot, &state->no_revision);
+    if (status != MDR_OK) return status == MDR_NOMEM ? mdr_no_memory(err) : MDR_OK;
+    state->revision = revision;
+    for (size_t i = 0; i < revision.column_count; i++)
+        state->owned->columns[i] = keep(state, revision.columns[i]->path);
+    report->column_count = revision.column_count;
+    report->cube_size = revision.cube_size;
+    report->file_size = revision.file_size;
+    report->curve = mdr_curve_name(revision.curve);
+    return MDR_OK;
+}
+
+static void add_file(mdr_file_totals *totals, const mdr_data_file *file, uint64_t rows) {
+    totals->files++;
+    totals->rows += rows;
+    totals->bytes += file->size;
+}
+
+static mdr_status count_partition(assessment *state, const mdr_partition *partition,
+                                  mdr_error *err) {
+    const mdr_inventory *inventory = &state->inventory;
+    mdr_status_report *report = state->report;
+    mdr_map runs = {0};
+    uint64_t files = 0, small_files = 0;
+    for (size_t i = 0; i < partition->file_count; i++) {
+        const mdr_data_file *file = partition->files[i];
+        size_t number = (size_t)(file - inventory->snapshot->files);
+        if (inventory->verdicts[number] == MDR_MATCHES_NONE) continue;
+        files++;
+        small_files += file->size < report->file_size / SMALL_FILE_DIVISOR;
+        mdr_placement placement;
+        bool indexed = mdr_file_placement(&placement, inventory->snapshot, file);
+        add_file(indexed ? &report->indexed : &report->staging, file, inventory->rows[number]);
+        if (!indexed) continue;
+        state->out_of_memory |= !mdr_map_put(&runs, mdr_bytes_of(placement.run), 0);
+        if (placement.revision == report->revision) continue;
+        add_file(&report->outdated, file, inventory->rows[number]);
+        if (report->outdated.files == 1 || placement.revision < state->oldest_revision)
+            state->oldest_revision = placement.revision;
+    }
+    report->partitions += files > 0;
+    report->small_files += files > 1 ? small_files : 0;
+    report->runs += runs.count;
+    report->most_runs = MDR_MAX(report->most_runs, runs.count);
+    mdr_map_free(&runs);
+    return mdr_session_poll(inventory->snapshot->session, err);
+}
+
+static mdr_status count_files(assessment *state, mdr_error *err) {
+    mdr_inventory *inventory = &state->inventory;
+    mdr_partition *partitions;
+    size_t count;
+    MDR_TRY(mdr_partitions_of(&partitions, &count, inventory->snapshot, &inventory->arena, err));
+    for (size_t i = 0; i < count; i++) MDR_TRY(count_partition(state, &partitions[i], err));
+    double staged = (double)state->report->staging.rows;
+    if (staged > 0)
+        state->report->staging_share = staged / (staged + (double)state->report->indexed.rows);
+    return MDR_OK;
+}
+
+/* The rest of the report comes from the log, and is worth having when a data file is unreadable. */
+static mdr_status forecast(assessment *state, mdr_error *err) {
+    if (state->revision.column_count == 0) return MDR_OK;
+    mdr_error cause;
+    mdr_status status =
+        mdr_forecast_share_read(state->owned->shares, &state->inventory, &state->revision, &cause);
+    if (status == MDR_NOMEM || status == MDR_CANCELLED)
+        return mdr_fail(err, status, "%s", cause.message);
+    if (status != MDR_OK)
+        mdr_session_warn(state->inventory.snapshot->session,
+                         "cannot estimate what filters read: %s", cause.message);
+    return MDR_OK;
+}
+
+static void add_argument(assessment *state, const char *word) {
+    state->owned->arguments[state->report->next_argument_count++] = keep(state, word);
+}
+
+/* `flag` and `value` may be NULL. */
+static void suggest(assessment *state, const char *command, const char *flag, const char *value) {
+    add_argument(state, command);
+    add_argument(state, state->inventory.snapshot->name);
+    if (flag) add_argument(state, flag);
+    if (value) add_argument(state, value);
+}
+
+static const char *advise_optimize(assessment *state) {
+    const mdr_status_report *report = state->report;
+    if (report->staging.files > 0) {
+        suggest(state, "optimize", NULL, NULL);
+        return "Optimize: the files in staging are not indexed.";
+    }
+    if (state->needs_consolidation) {
+        suggest(state, "optimize", NULL, NULL);
+        return "Optimize: runs of similar size can be joined.";
+    }
+    if (report->outdated.files > 0) {
+        const char *id = mdr_arena_format(&state->owned->arena, "%" PRId64, state->oldest_revision);
+        state->out_of_memory |= !id;
+        suggest(state, "optimize", "--revision", id);
+        return "Some files follow an earlier revision; rewriting them applies today's layout.";
+    }
+    if (report->most_runs >= MANY_RUNS) {
+        suggest(state, "optimize", "--full", NULL);
+        return "A filter reads from every run; joining them all rewrites their rows once.";
+    }
+    return "Nothing to do: everything is indexed.";
+}
+
+static const char *advise(assessment *state) {
+    const mdr_snapshot *snapshot = state->inventory.snapshot;
+    mdr_error refusal;
+    if (snapshot->log &&
+        mdr_snapshot_check_writable(snapshot, MDR_WRITE_REORDER, &refusal) != MDR_OK)
+        return keep(state, refusal.message);
+    if (state->report->revision == 0) {
+        suggest(state, "convert", "--columns", "A,B");
+        return "Not a Meander table yet: convert it, naming the columns that you filter on.";
+    }
+    if (state->revision.column_count == 0) return keep(state, state->no_revision.message);
+    return advise_optimize(state);
+}
+
+/* Optimize takes only a filter on partition columns, so any other is left out of the advice. */
+static mdr_status pass_filter_on(assessment *state, const char *where, mdr_error *err) {
+    mdr_inventory *inventory = &state->inventory;
+    if (!where || state->revision.column_count == 0 || state->report->next_argument_count == 0)
+        return MDR_OK;
+    const mdr_snapshot *snapshot = inventory->snapshot;
+    bool *used = mdr_arena_alloc(&inventory->arena, snapshot->schema->leaf_count, sizeof *used);
+    if (!used) return mdr_no_memory(err);
+    mdr_filter_mark_leaves(inventory->filter, used);
+    for (size_t i = 0; i < snapshot->partition_column_count; i++)
+        used[snapshot->partition_columns[i]->first_leaf] = false;
+    if (memchr(used, true, snapshot->schema->leaf_count)) return MDR_OK;
+    add_argument(state, "--where");
+    add_argument(state, where);
+    return MDR_OK;
+}
+
+static mdr_status assess(assessment *state, const mdr_table *table,
+                         const mdr_status_options *options, mdr_error *err) {
+    mdr_status_report *report = state->report;
+    MDR_TRY(mdr_inventory_take(&state->inventory, table, options->version, options->where, err));
+    MDR_TRY(describe_layout(state, err));
+    MDR_TRY(count_files(state, err));
+    MDR_TRY(forecast(state, err));
+    if (options->unknown_files)
+        MDR_TRY(mdr_find_unknown_files(&report->unknown_files, &report->unknown_file_count,
+                                       state->inventory.snapshot, &state->owned->arena, err));
+    if (options->version == MDR_LATEST) {
+        report->advice = advise(state);
+        MDR_TRY(pass_filter_on(state, options->where, err));
+    } else {
+        report->advice = "For advice, ask for the status of the latest version.";
+    }
+    return mdr_allocated(!state->out_of_memory, err);
+}
+
+mdr_status mdr_table_status(mdr_status_report **out, mdr_table *table,
+                            const mdr_status_options *options, mdr_error *err) {
+    *out = NULL;
+    mdr_status_options settings = MDR_STATUS_OPTIONS_INIT;
+    MDR_TRY(mdr_options_read(&settings, options, err));
+    if (settings.unknown_files && settings.version != MDR_LATEST)
+        return mdr_fail(err, MDR_INVALID,
+                        "unknown files are found against the latest version; leave out --version");
+    owned_report *owned = mdr_calloc(1, sizeof *owned);
+    if (!owned) return mdr_no_memory(err);
+    owned->report = (mdr_status_report){.struct_size = sizeof owned->report,
+                                        .columns = owned->columns,
+                                        .expected_share_read = owned->shares,
+                                        .next_arguments = owned->arguments};
+    assessment state = {.owned = owned, .report = &owned->report};
+    mdr_status status = assess(&state, table, &settings, err);
+    mdr_inventory_free(&state.inventory);
+    if (status == MDR_OK)
+        *out = &owned->report;
+    else
+        mdr_status_report_free(&owned->report);
+    return status;
+}
+
+void mdr_status_report_free(mdr_status_report *report) {
+    if (!report) return;
+    owned_report *owned = (owned_report *)report;
+    mdr_arena_free(&owned->arena);
+    mdr_free(owned);
+}

@@ -1,0 +1,55 @@
+#include "ops/inspect/unknown.h"
+
+#include "base/map.h"
+#include "base/text.h"
+#include "delta/path.h"
+#include "source/walk.h"
+#include "table/history.h"
+
+/* A log can spell a path below the table in many ways, through links too. Writers give their files
+ * unique names, so an absolute path is also known by its name alone. */
+typedef struct {
+    const mdr_snapshot *snapshot;
+    mdr_map locations, names;
+} known_files;
+
+static mdr_status note_file(void *state, const mdr_data_file *file, mdr_error *err) {
+    known_files *known = state;
+    char *location;
+    MDR_TRY(mdr_log_path_resolve(&location, known->snapshot->root, file->path, err));
+    bool noted = mdr_map_put(&known->locations, mdr_bytes_of(location), 0);
+    if (noted && (file->path[0] == '/' || mdr_location_scheme_size(file->path)))
+        noted = mdr_map_put(&known->names, mdr_bytes_of(mdr_location_name(location)), 0);
+    mdr_free(location);
+    return mdr_allocated(noted, err);
+}
+
+static bool is_known(const known_files *known, const char *location) {
+    const char *name = mdr_location_name(location);
+    return mdr_map_get(&known->locations, mdr_bytes_of(location)) != MDR_NONE ||
+           mdr_map_get(&known->names, mdr_bytes_of(name)) != MDR_NONE ||
+           (mdr_starts_with(name, "deletion_vector_") && mdr_ends_with(name, ".bin"));
+}
+
+mdr_status mdr_find_unknown_files(const char *const **paths, size_t *count,
+                                  const mdr_snapshot *snapshot, mdr_arena *arena, mdr_error *err) {
+    *count = 0;
+    if (!snapshot->log) return MDR_OK;
+    known_files known = {snapshot};
+    mdr_listing listing;
+    mdr_status status;
+    MDR_CHECK(mdr_walk(&listing, mdr_store_plain(snapshot->store), snapshot->root, arena, err));
+    for (size_t i = 0; i < snapshot->file_count; i++)
+        MDR_CHECK(note_file(&known, &snapshot->files[i], err));
+    MDR_CHECK(mdr_history_visit_retired(snapshot, note_file, &known, err));
+    const char **unknown = mdr_arena_alloc(arena, listing.file_count, sizeof *unknown);
+    MDR_CHECK(mdr_allocated(unknown, err));
+    for (size_t i = 0; i < listing.file_count; i++)
+        if (!is_known(&known, listing.files[i].location))
+            unknown[(*count)++] = listing.files[i].relative;
+    *paths = unknown;
+cleanup:
+    mdr_map_free(&known.locations);
+    mdr_map_free(&known.names);
+    return status;
+}
