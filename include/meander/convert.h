@@ -1,6 +1,64 @@
+/* Marking a table for indexing, and changing its layout. Both write only metadata. */
 #ifndef MEANDER_CONVERT_H
 #define MEANDER_CONVERT_H
 
 #include <meander/table.h>
+
+typedef struct {
+    size_t struct_size;
+    /* It needs columns, unless the table is converted or has Qbeast's. On a converted table, it
+     * must agree with the current revision. */
+    const mdr_layout_options *layout;
+    /* For a Parquet folder: partition column to type, such as "string" or "date". The rest are
+     * inferred. */
+    mdr_properties partition_types;
+    bool dry_run;
+    /* Stage the Parquet files in a Delta table's folder that its log never named. */
+    bool adopt;
+    /* Optional. Told of each adopted file, by its path in the log, also on a dry run. */
+    void (*adopted)(void *callback_state, const char *path);
+    void *callback_state;
+} mdr_convert_options;
+#define MDR_CONVERT_OPTIONS_INIT                                                                   \
+    { sizeof(mdr_convert_options) }
+
+typedef struct {
+    size_t struct_size;
+    mdr_write_summary write;
+    /* The rest holds on a dry run too, as if it had committed. */
+    bool created;     /* The folder had no log. From now on it must be read as a Delta table. */
+    bool from_qbeast; /* The columns are those of the table's Qbeast index. */
+    int64_t revision;
+    uint64_t files_staged, bytes_staged; /* Those that are new to the log. */
+} mdr_convert_result;
+#define MDR_CONVERT_RESULT_INIT                                                                    \
+    { sizeof(mdr_convert_result) }
+
+/* Makes the Parquet folder or Delta table at `location` a Meander table in one commit, with all of
+ * its files in staging. A second call with the same options commits nothing. */
+MDR_API mdr_status mdr_convert(mdr_session *session, const char *location,
+                               const mdr_convert_options *options, mdr_convert_result *result,
+                               mdr_error *err);
+
+typedef struct {
+    size_t struct_size;
+    const mdr_layout_options *layout; /* What it leaves out stays as it is. */
+    bool dry_run;
+} mdr_alter_options;
+#define MDR_ALTER_OPTIONS_INIT                                                                     \
+    { sizeof(mdr_alter_options) }
+
+typedef struct {
+    size_t struct_size;
+    mdr_write_summary write;
+    int64_t revision; /* The current one afterwards; on a dry run, as if it had committed. */
+    int64_t previous_revision; /* The same when the layout was already as asked. */
+} mdr_alter_result;
+#define MDR_ALTER_RESULT_INIT                                                                      \
+    { sizeof(mdr_alter_result) }
+
+/* Opens a new revision of a converted table. Files keep their layout until they are optimized. */
+MDR_API mdr_status mdr_table_alter(mdr_table *table, const mdr_alter_options *options,
+                                   mdr_alter_result *result, mdr_error *err);
 
 #endif

@@ -48,6 +48,10 @@ typedef struct {
 
     /* Starts a file under a new name, making the folders above it. */
     mdr_status (*create)(void *state, const char *location, void **output, mdr_error *err);
+    /* Optional. Like `create`, for a user's output: the file replaces any older one when it is
+     * finished, and until then leaves that alone. */
+    mdr_status (*create_replacing)(void *state, const char *location, void **output,
+                                   mdr_error *err);
     /* Takes all of the bytes or fails. */
     mdr_status (*write)(void *state, void *output, const void *data, size_t size, mdr_error *err);
     /* Completes the file, and gives its size in storage and its custom metadata, which stays lent

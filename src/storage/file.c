@@ -81,15 +81,15 @@ struct mdr_output {
     bool broken; /* A write failed, so the file has a hole and must never be finished. */
 };
 
-mdr_status mdr_output_open(mdr_output **out, mdr_store *store, const char *location,
-                           mdr_error *err) {
+static mdr_status open_output(mdr_output **out, mdr_store *store, const char *location,
+                              mdr_status (*create)(void *, const char *, void **, mdr_error *),
+                              mdr_error *err) {
     *out = NULL;
     mdr_output *output = mdr_calloc(1, sizeof *output);
     if (!output) return mdr_no_memory(err);
     mdr_status status = mdr_allocated(output->location = mdr_strdup(location), err);
     if (status == MDR_OK)
-        status = store->provider.create(store->provider.state, location, &output->handle,
-                                        MDR_ERROR_OR_SPARE(err));
+        status = create(store->provider.state, location, &output->handle, MDR_ERROR_OR_SPARE(err));
     if (status != MDR_OK) {
         mdr_free(output->location);
         mdr_free(output);
@@ -98,6 +98,21 @@ mdr_status mdr_output_open(mdr_output **out, mdr_store *store, const char *locat
     output->store = mdr_store_retain(store);
     *out = output;
     return MDR_OK;
+}
+
+mdr_status mdr_output_open(mdr_output **out, mdr_store *store, const char *location,
+                           mdr_error *err) {
+    return open_output(out, store, location, store->provider.create, err);
+}
+
+mdr_status mdr_output_open_replacing(mdr_output **out, mdr_store *store, const char *location,
+                                     mdr_error *err) {
+    if (store->provider.create_replacing)
+        return open_output(out, store, location, store->provider.create_replacing, err);
+    mdr_status status = mdr_output_open(out, store, location, err);
+    if (status != MDR_EXISTS) return status;
+    MDR_TRY(mdr_store_delete(store, location, err));
+    return mdr_output_open(out, store, location, err);
 }
 
 static mdr_status write_through(mdr_output *output, mdr_bytes bytes, mdr_error *err) {

@@ -6,7 +6,9 @@
 #define _GNU_SOURCE /* sync_file_range, renameat2 */
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -30,6 +32,8 @@ typedef struct {
     int descriptor;
     uint64_t size, written_back;
     bool finished;
+    bool is_stream; /* A pipe or device, which has no offsets and is never deleted. */
+    char *replaces; /* The file that this hidden one becomes when finished, or NULL. */
     char path[];
 } local_output;
 
@@ -119,17 +123,68 @@ static mdr_status open_new(local_state *local, local_output *output, mdr_error *
     return cause ? mdr_posix_fail(err, MDR_IO, cause, "create", path) : MDR_OK;
 }
 
-static mdr_status local_create(void *state, const char *location, void **out, mdr_error *err) {
+static local_output *new_output(const char *location) {
     size_t path_size = strlen(location) + 1;
     local_output *output = mdr_calloc(1, sizeof *output + path_size);
+    if (output) memcpy(output->path, location, path_size);
+    return output;
+}
+
+static mdr_status local_create(void *state, const char *location, void **out, mdr_error *err) {
+    local_output *output = new_output(location);
     if (!output) return mdr_no_memory(err);
-    memcpy(output->path, location, path_size);
     mdr_status status = open_new(state, output, err);
     if (status == MDR_OK)
         *out = output;
     else
         mdr_free(output);
     return status;
+}
+
+static mdr_status create_hidden_beside(local_state *local, const char *location, void **out,
+                                       mdr_error *err) {
+    char uuid[MDR_UUID_SIZE];
+    MDR_TRY(mdr_uuid(uuid, err));
+    int folder_size = (int)parent_size(location, strlen(location));
+    char *hidden = mdr_format("%.*s/.%s.tmp", folder_size, location, uuid);
+    if (!hidden) return mdr_no_memory(err);
+    mdr_status status = local_create(local, hidden, out, err);
+    mdr_free(hidden);
+    return status;
+}
+
+static mdr_status open_stream(const char *location, void **out, mdr_error *err) {
+    local_output *output = new_output(location);
+    if (!output) return mdr_no_memory(err);
+    int cause = mdr_posix_open(&output->descriptor, location, O_WRONLY);
+    if (cause) {
+        mdr_free(output);
+        return mdr_posix_fail(err, MDR_IO, cause, "write", location);
+    }
+    output->is_stream = true;
+    *out = output;
+    return MDR_OK;
+}
+
+static mdr_status local_create_replacing(void *state, const char *location, void **out,
+                                         mdr_error *err) {
+    struct stat older;
+    bool exists = stat(location, &older) == 0;
+    if (exists && !S_ISREG(older.st_mode)) return open_stream(location, out, err);
+    if (exists && access(location, W_OK) != 0)
+        return mdr_posix_fail(err, MDR_IO, errno, "write", location);
+    char real[PATH_MAX]; /* A link stays, and its target is replaced. */
+    char *target = mdr_strdup(exists && realpath(location, real) ? real : location);
+    if (!target) return mdr_no_memory(err);
+    mdr_status status = create_hidden_beside(state, target, out, err);
+    if (status != MDR_OK) {
+        mdr_free(target);
+        return mdr_wrap(err, status, "writing %s", location);
+    }
+    local_output *output = *out;
+    output->replaces = target;
+    if (exists) fchmod(output->descriptor, older.st_mode & 0777);
+    return MDR_OK;
 }
 
 /* Lets the disk work while the caller encodes, so that the final sync is short. A failure here
@@ -150,7 +205,8 @@ static mdr_status local_write(void *state, void *handle, const void *data, size_
                               mdr_error *err) {
     (void)state;
     local_output *output = handle;
-    int cause = mdr_posix_write_all(output->descriptor, output->size, data, size);
+    uint64_t offset = output->is_stream ? MDR_POSIX_NO_OFFSET : output->size;
+    int cause = mdr_posix_write_all(output->descriptor, offset, data, size);
     if (cause) return mdr_posix_fail(err, MDR_IO, cause, "write", output->path);
     output->size += size;
     start_write_back(output);
@@ -164,11 +220,19 @@ static mdr_status sync_and_close(local_output *output, mdr_error *err) {
     return cause ? mdr_posix_fail(err, MDR_IO, cause, "write", output->path) : MDR_OK;
 }
 
+static mdr_status name_anyway(const char *hidden, const char *location, mdr_error *err) {
+    if (rename(hidden, location) == 0) return MDR_OK;
+    return mdr_posix_fail(err, MDR_IO, errno, "replace", location);
+}
+
 static mdr_status local_finish(void *state, void *handle, uint64_t *size, mdr_properties *metadata,
                                mdr_error *err) {
     local_output *output = handle;
-    MDR_TRY(sync_and_close(output, err));
-    MDR_TRY(note_folders(state, output->path, strlen(output->path), err));
+    if (!output->is_stream) {
+        MDR_TRY(sync_and_close(output, err));
+        MDR_TRY(note_folders(state, output->path, strlen(output->path), err));
+    }
+    if (output->replaces) MDR_TRY(name_anyway(output->path, output->replaces, err));
     output->finished = true;
     *size = output->size;
     *metadata = (mdr_properties){0};
@@ -179,7 +243,8 @@ static void local_close_output(void *state, void *handle) {
     (void)state;
     local_output *output = handle;
     if (output->descriptor >= 0) close(output->descriptor);
-    if (!output->finished) unlink(output->path);
+    if (!output->finished && !output->is_stream) unlink(output->path);
+    mdr_free(output->replaces);
     mdr_free(output);
 }
 
@@ -211,32 +276,23 @@ static mdr_status name_if_absent(const char *hidden, const char *location, mdr_e
     return cause ? mdr_posix_fail(err, MDR_IO, cause, "create", location) : MDR_OK;
 }
 
-static mdr_status name_anyway(const char *hidden, const char *location, mdr_error *err) {
-    if (rename(hidden, location) == 0) return MDR_OK;
-    return mdr_posix_fail(err, MDR_IO, errno, "replace", location);
-}
-
 static mdr_status publish(local_state *local, const char *location, mdr_bytes content,
                           mdr_status (*name)(const char *, const char *, mdr_error *),
                           mdr_error *err) {
-    char uuid[MDR_UUID_SIZE];
-    MDR_TRY(mdr_uuid(uuid, err));
     size_t size = strlen(location);
-    char *hidden = mdr_format("%.*s/.%s.tmp", (int)parent_size(location, size), location, uuid);
-    if (!hidden) return mdr_no_memory(err);
-    void *output = NULL;
+    void *handle;
+    MDR_TRY(create_hidden_beside(local, location, &handle, err));
+    local_output *output = handle;
     mdr_status status;
-    MDR_CHECK(local_create(local, hidden, &output, err));
     MDR_CHECK(local_write(local, output, content.data, content.size, err));
     MDR_CHECK(sync_and_close(output, err));
     /* Noted beforehand, so that little can fail once the file has its name; and again afterwards,
      * in case another thread synced the folder in between. */
     MDR_CHECK(note_folders(local, location, size, err));
-    MDR_CHECK(name(hidden, location, err));
+    MDR_CHECK(name(output->path, location, err));
     MDR_CHECK(note_folders(local, location, size, err));
 cleanup:
-    if (output) local_close_output(local, output);
-    mdr_free(hidden);
+    local_close_output(local, output);
     return status == MDR_OK ? local_sync(local, err) : status;
 }
 
@@ -270,6 +326,7 @@ mdr_status mdr_local_provide_writing(mdr_storage_provider *provider, const char 
     provider->state = local;
     provider->close = local_close;
     provider->create = local_create;
+    provider->create_replacing = local_create_replacing;
     provider->write = local_write;
     provider->finish = local_finish;
     provider->close_output = local_close_output;

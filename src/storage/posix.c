@@ -34,8 +34,11 @@ int mdr_posix_read(int descriptor, uint64_t offset, void *data, size_t size, siz
 
 int mdr_posix_write_all(int descriptor, uint64_t offset, const void *data, size_t size) {
     for (size_t at = 0; at < size;) {
-        ssize_t done = pwrite(descriptor, (const char *)data + at,
-                              MDR_MIN(size - at, LARGEST_TRANSFER), (off_t)(offset + at));
+        const char *next = (const char *)data + at;
+        size_t count = MDR_MIN(size - at, LARGEST_TRANSFER);
+        ssize_t done = offset == MDR_POSIX_NO_OFFSET
+                           ? write(descriptor, next, count)
+                           : pwrite(descriptor, next, count, (off_t)(offset + at));
         if (done > 0)
             at += (size_t)done;
         else if (done == 0)

@@ -77,6 +77,10 @@ typedef struct mdr_output mdr_output;
 /* Creates a file, and the folders above it. It must not exist. */
 mdr_status mdr_output_open(mdr_output **out, mdr_store *store, const char *location,
                            mdr_error *err);
+/* For a user's output, which replaces an older file: where the provider can, only once it is
+ * finished. A local pipe or device is written through. */
+mdr_status mdr_output_open_replacing(mdr_output **out, mdr_store *store, const char *location,
+                                     mdr_error *err);
 mdr_sink mdr_output_sink(mdr_output *output);
 /* Completes the file; see mdr_store_sync(). Gives its size in storage, and the provider's metadata
  * in `arena`. Either may be NULL. */

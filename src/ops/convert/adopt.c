@@ -1,0 +1,87 @@
+#include "ops/convert/adopt.h"
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "ops/constraints.h"
+#include "table/folder.h"
+#include "table/reader.h"
+#include "table/unlogged.h"
+
+static bool any_field(const mdr_schema *schema, bool (*passes)(const mdr_field *)) {
+    for (size_t i = 0; i < schema->leaf_count; i++)
+        for (const mdr_field *field = schema->leaves[i]; field; field = field->parent)
+            if (passes(field)) return true;
+    return false;
+}
+
+static bool is_renamed_in_files(const mdr_field *field) {
+    return strcmp(field->name, field->physical_name) != 0;
+}
+
+static bool is_constrained(const mdr_field *field) {
+    return (!field->nullable && !mdr_field_is_key(field)) ||
+           (field->metadata && (strstr(field->metadata, "delta.invariants") ||
+                                strstr(field->metadata, "__CHAR_VARCHAR_TYPE_STRING")));
+}
+
+static bool has_constraints(const mdr_snapshot *snapshot) {
+    for (size_t i = 0; i < snapshot->configuration.count; i++)
+        if (mdr_starts_with(snapshot->configuration.items[i].key, "delta.constraints."))
+            return true;
+    return any_field(snapshot->schema, is_constrained);
+}
+
+typedef struct {
+    const mdr_snapshot *snapshot;
+    const mdr_data_file *files;
+    const mdr_constraints *constraints;
+} row_check;
+
+static mdr_status check_rows(void *state, size_t index, size_t worker, mdr_error *err) {
+    (void)worker;
+    const row_check *check = state;
+    mdr_table_file *file = NULL;
+    mdr_stream *rows = NULL;
+    mdr_table_read_options options = {.schema = check->snapshot->schema};
+    mdr_status status;
+    MDR_CHECK(mdr_table_file_open(&file, check->snapshot, &check->files[index], err));
+    MDR_CHECK(mdr_table_file_read(&rows, file, &options, err));
+    for (;;) {
+        mdr_batch *batch;
+        MDR_CHECK(mdr_session_poll(check->snapshot->session, err));
+        MDR_CHECK(mdr_stream_next(rows, &batch, err));
+        if (!batch) break;
+        MDR_CHECK(mdr_constraints_check(check->constraints, batch, err));
+    }
+cleanup:
+    mdr_stream_close(rows);
+    mdr_table_file_close(file);
+    return mdr_wrap(err, status, "cannot adopt %s", check->files[index].path);
+}
+
+mdr_status mdr_find_adoptable(const mdr_data_file **out, size_t *count,
+                              const mdr_snapshot *snapshot, mdr_arena *arena, mdr_error *err) {
+    if (mdr_properties_get(snapshot->configuration, "meander.index"))
+        return mdr_fail(
+            err, MDR_INVALID,
+            "%s is an index, whose rows come from its source; use meander index refresh",
+            snapshot->name);
+    mdr_listing listing;
+    MDR_TRY(mdr_list_unlogged(&listing, snapshot, arena, err));
+    if (listing.file_count > 0 &&
+        (snapshot->field_match == MDR_MATCH_ID || any_field(snapshot->schema, is_renamed_in_files)))
+        return mdr_fail(err, MDR_UNSUPPORTED,
+                        "%s uses column mapping, so it cannot adopt %s; move the file out and "
+                        "append it",
+                        snapshot->name, listing.files[0].location);
+    MDR_TRY(mdr_folder_describe_for(out, count, snapshot, &listing, arena, err));
+    if (*count == 0 || !has_constraints(snapshot)) return MDR_OK;
+
+    mdr_constraints *constraints;
+    MDR_TRY(mdr_constraints_open(&constraints, snapshot, snapshot->schema, err));
+    row_check check = {snapshot, *out, constraints};
+    mdr_status status =
+        mdr_parallel(snapshot->session->options.threads, *count, check_rows, &check, err);
+    mdr_constraints_close(constraints);
+    return status;
+}

@@ -1,0 +1,157 @@
+#include <meander/convert.h>
+
+#include "base/text.h"
+#include "ops/convert/adopt.h"
+#include "ops/convert/qbeast.h"
+#include "source/hive.h"
+#include "table/folder.h"
+#include "table/revision.h"
+#include "table/writer.h"
+
+typedef struct {
+    mdr_table *table;
+    mdr_convert_options options;
+    mdr_layout_options layout;
+    mdr_convert_result result;
+} conversion;
+
+/* What one attempt means to commit. */
+typedef struct {
+    mdr_snapshot *snapshot;
+    mdr_revision revision;
+    bool revision_is_new;
+    const mdr_data_file *files;
+    size_t file_count;
+    mdr_arena arena;
+} convert_plan;
+
+static mdr_status needs_columns(const mdr_table *table, mdr_error *err) {
+    return mdr_fail(err, MDR_INVALID, "name the columns to index %s on, with --columns",
+                    table->name);
+}
+
+/* A table's types are settled, so these can only repeat them. */
+static mdr_status check_partition_types(const mdr_snapshot *snapshot, mdr_properties types,
+                                        mdr_error *err) {
+    for (size_t i = 0; i < types.count; i++) {
+        mdr_type type;
+        MDR_TRY(mdr_hive_parse_type(&type, types.items[i], err));
+        bool agrees = false;
+        for (size_t k = 0; k < snapshot->partition_column_count; k++) {
+            const mdr_field *column = snapshot->partition_columns[k];
+            agrees |= mdr_equal_ignoring_case(column->name, types.items[i].key) &&
+                      mdr_type_equal(column->type, type);
+        }
+        if (!agrees)
+            return mdr_fail(err, MDR_INVALID,
+                            "%s is a Delta table, and has no partition column \"%s\" of type %s; "
+                            "--partition-types is for Parquet folders",
+                            snapshot->name, types.items[i].key, mdr_type_name(type).text);
+    }
+    return MDR_OK;
+}
+
+static mdr_status plan_folder(convert_plan *plan, conversion *convert, mdr_error *err) {
+    if (convert->layout.column_count == 0) return needs_columns(convert->table, err);
+    MDR_TRY(mdr_snapshot_to_convert(&plan->snapshot, convert->table,
+                                    convert->options.partition_types, err));
+    convert->result.created = plan->revision_is_new = true;
+    plan->files = plan->snapshot->files;
+    plan->file_count = plan->snapshot->file_count;
+    return mdr_revision_choose(&plan->revision, plan->snapshot, &convert->layout, err);
+}
+
+static mdr_status plan_first_revision(convert_plan *plan, conversion *convert, mdr_error *err) {
+    mdr_layout_options layout = convert->layout;
+    if (layout.column_count == 0) {
+        MDR_TRY(mdr_qbeast_layout(&layout, plan->snapshot, &plan->arena, err));
+        if (layout.column_count == 0) return needs_columns(convert->table, err);
+        convert->result.from_qbeast = true;
+    }
+    /* Marking a table that could never be optimized would only put the refusal off. */
+    MDR_TRY(mdr_snapshot_check_writable(plan->snapshot, MDR_WRITE_REORDER, err));
+    plan->revision_is_new = true;
+    return mdr_revision_choose(&plan->revision, plan->snapshot, &layout, err);
+}
+
+static mdr_status confirm_revision(convert_plan *plan, const conversion *convert, mdr_error *err) {
+    mdr_revision wanted;
+    MDR_TRY(mdr_revision_current(&plan->revision, plan->snapshot, err));
+    MDR_TRY(mdr_revision_choose(&wanted, plan->snapshot, &convert->layout, err));
+    if (mdr_revision_equal(&wanted, &plan->revision)) return MDR_OK;
+    return mdr_fail(err, MDR_INVALID,
+                    "%s is already converted, with other columns or another layout; change them "
+                    "with meander alter",
+                    convert->table->name);
+}
+
+static mdr_status plan_conversion(convert_plan *plan, conversion *convert, mdr_error *err) {
+    mdr_status status = mdr_snapshot_load(&plan->snapshot, convert->table, MDR_LATEST, err);
+    if (status == MDR_NOT_FOUND) return plan_folder(plan, convert, err);
+    MDR_TRY(status);
+    MDR_TRY(mdr_revision_check_format(plan->snapshot, err));
+    MDR_TRY(check_partition_types(plan->snapshot, convert->options.partition_types, err));
+    MDR_TRY(mdr_revision_last_id(plan->snapshot) == 0 ? plan_first_revision(plan, convert, err)
+                                                      : confirm_revision(plan, convert, err));
+    if (!convert->options.adopt) return MDR_OK;
+    return mdr_find_adoptable(&plan->files, &plan->file_count, plan->snapshot, &plan->arena, err);
+}
+
+/* Another commit may have taken the same files, and they may since have been rewritten. Meander
+ * never adopts a file of its own, so its appends are no conflict. */
+static bool could_be_adopted(void *state, const mdr_data_file *file) {
+    (void)state;
+    return !mdr_is_our_file_name(mdr_location_name(file->path));
+}
+
+static mdr_status commit_plan(const convert_plan *plan, conversion *convert, mdr_error *err) {
+    mdr_transaction *transaction;
+    MDR_TRY(mdr_transaction_begin(&transaction, plan->snapshot,
+                                  plan->file_count ? MDR_WRITE_APPEND : MDR_WRITE_METADATA,
+                                  plan->revision_is_new ? "CONVERT" : "ADOPT", err));
+    mdr_status status = MDR_OK;
+    if (plan->revision_is_new) MDR_CHECK(mdr_revision_store(&plan->revision, transaction, err));
+    if (convert->options.dry_run) goto cleanup;
+    for (size_t i = 0; i < plan->file_count; i++)
+        MDR_CHECK(mdr_transaction_add_existing(transaction, &plan->files[i], err));
+    if (plan->file_count) mdr_transaction_watch_additions(transaction, could_be_adopted, NULL);
+    MDR_CHECK(mdr_transaction_commit(transaction, &convert->result.write, err));
+cleanup:
+    mdr_transaction_close(transaction);
+    return status;
+}
+
+static mdr_status attempt(void *state, mdr_error *err) {
+    conversion *convert = state;
+    mdr_convert_result *result = &convert->result;
+    *result = (mdr_convert_result)MDR_CONVERT_RESULT_INIT;
+    convert_plan plan = {0};
+    mdr_status status;
+    MDR_CHECK(plan_conversion(&plan, convert, err));
+    result->write.version = plan.snapshot->version;
+    result->revision = plan.revision.id;
+    result->files_staged = plan.file_count;
+    if (plan.revision_is_new || plan.file_count) MDR_CHECK(commit_plan(&plan, convert, err));
+    for (size_t i = 0; i < plan.file_count; i++) {
+        result->bytes_staged += plan.files[i].size;
+        if (!result->created && convert->options.adopted)
+            convert->options.adopted(convert->options.callback_state, plan.files[i].path);
+    }
+cleanup:
+    mdr_snapshot_close(plan.snapshot);
+    mdr_arena_free(&plan.arena);
+    return status;
+}
+
+mdr_status mdr_convert(mdr_session *session, const char *location,
+                       const mdr_convert_options *options, mdr_convert_result *result,
+                       mdr_error *err) {
+    conversion convert = {NULL, MDR_CONVERT_OPTIONS_INIT, MDR_LAYOUT_OPTIONS_INIT};
+    MDR_TRY(mdr_options_read(&convert.options, options, err));
+    MDR_TRY(mdr_options_read(&convert.layout, convert.options.layout, err));
+    MDR_TRY(mdr_table_open(&convert.table, session, location, err));
+    mdr_status status = mdr_retry_conflicts(session, attempt, &convert, err);
+    if (status == MDR_OK) mdr_result_write(result, &convert.result);
+    mdr_table_close(convert.table);
+    return status;
+}
