@@ -1,9 +1,10 @@
 /* Parquet output. Each thread gathers and encodes row groups of its own, and takes turns to add
  * them to the file. What the threads hold at the end is joined into one last group. */
 #include "ops/scan/output.h"
+#include "parquet/write/group.h"
 #include "parquet/writer.h"
 
-enum { GROUP_ROWS = 1 << 17, BATCHES_PER_GROUP = 4 };
+enum { BATCHES_PER_GROUP = 4 };
 
 typedef struct {
     mdr_batch rows;
@@ -21,9 +22,11 @@ typedef struct {
 
 static mdr_status write_group(parquet_output *file, parquet_worker *worker, mdr_error *err) {
     if (worker->rows.row_count == 0) return MDR_OK;
-    if (!worker->encoder)
+    if (!worker->encoder) {
         MDR_TRY(mdr_group_encoder_open(&worker->encoder, worker->rows.schema,
                                        file->output->compression, err));
+        mdr_group_encoder_keep_void(worker->encoder);
+    }
     mdr_encoded_group *group;
     MDR_TRY(mdr_group_encode(worker->encoder, &worker->rows, &group, err));
     file->output->rows += worker->rows.row_count;
@@ -46,7 +49,7 @@ static mdr_status add_rows(void *state, size_t number, mdr_batch *batch, mdr_err
     if (mdr_scan_flat_bytes(rows) + mdr_scan_flat_bytes(batch) > file->group_bytes)
         MDR_TRY(write_group(file, worker, err));
     MDR_TRY(mdr_batch_append(rows, batch, 0, batch->row_count, err));
-    return rows->row_count >= GROUP_ROWS ? write_group(file, worker, err) : MDR_OK;
+    return rows->row_count >= MDR_GROUP_ROWS ? write_group(file, worker, err) : MDR_OK;
 }
 
 mdr_status mdr_scan_write_parquet(mdr_scan_output *output, mdr_error *err) {
@@ -60,6 +63,7 @@ mdr_status mdr_scan_write_parquet(mdr_scan_output *output, mdr_error *err) {
     mdr_status status;
     MDR_CHECK(mdr_parquet_writer_open(&file.writer, output->sink, output->scan->projection.schema,
                                       output->compression, err));
+    mdr_parquet_writer_keep_void(file.writer);
     MDR_CHECK(mdr_scan_run(output->scan, &consumer, err));
     for (size_t i = 1; i < threads; i++)
         if (file.workers[i].rows.row_count > 0)

@@ -34,8 +34,9 @@ static uint64_t batch_budget(const mdr_scan *scan) {
 size_t mdr_scan_threads(const mdr_scan *scan) {
     /* The first few rows of a table are the same each time, and open one file. */
     if (!scan->filter && scan->limit <= MDR_BATCH_ROWS) return 1;
-    uint64_t affordable = MDR_MAX(batch_budget(scan) / LEAST_BATCH_BYTES, 1);
-    return (size_t)MDR_MIN(scan->snapshot->session->options.threads, affordable);
+    uint64_t affordable = batch_budget(scan) / LEAST_BATCH_BYTES;
+    uint64_t threads = MDR_MIN(scan->snapshot->session->options.threads, affordable);
+    return (size_t)MDR_MAX(threads, 1);
 }
 
 size_t mdr_scan_batch_bytes(const mdr_scan *scan) {
