@@ -16,7 +16,7 @@
     {"header-line", CLI_NUMBER, "N", "The line of the CSV header", .positive = true},              \
     {"column-names", CLI_LIST, "A,B", "The columns of CSV without a header"},                      \
     {"null", CLI_TEXT, "TEXT", "An unquoted CSV value that is null in every column"},              \
-    {"blank-rows", CLI_CHOICE, "skip|keep", "What to do with a CSV row of bare delimiters"}
+    {"blank-rows", CLI_CHOICE, "skip|keep", "Keep blank CSV rows as nulls (default: skip)"}
 #define CLI_NEW_ROWS_FLAGS                                                                         \
     {"new-columns", CLI_CHOICE, "error|add|ignore",                                                \
      "What to do with columns that the table lacks (default: error)"},                             \

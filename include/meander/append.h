@@ -30,8 +30,9 @@ typedef struct {
     /* For files without a header; with `header_line`, in place of its names. */
     const char *const *column_names;
     size_t column_name_count;
-    const char *null_text;  /* An unquoted cell that is null in every column, such as "\\N". */
-    const char *blank_rows; /* A row of bare delimiters: "skip", or "keep" as a row of nulls. */
+    const char *null_text; /* An unquoted cell that is null in every column, such as "\\N". */
+    /* A row of bare delimiters: "keep" as a row of nulls, or "skip". NULL skips with a warning. */
+    const char *blank_rows;
 } mdr_input;
 #define MDR_INPUT_INIT                                                                             \
     { sizeof(mdr_input) }
@@ -50,6 +51,10 @@ typedef struct {
      * higher one. */
     const char *txn_app;
     int64_t txn_number;
+    /* After success, dry runs included, told of each column of a new table, or each field that
+     * `new_columns` added. Nested fields come as "a.b". */
+    void (*new_column)(void *state, const char *name, const char *type);
+    void *new_column_state;
 } mdr_append_options;
 #define MDR_APPEND_OPTIONS_INIT                                                                    \
     { sizeof(mdr_append_options) }

@@ -2,12 +2,12 @@
 
 #include <stdlib.h>
 
-#include "base/json.h"
 #include "base/text.h"
 #include "filter/filter.h"
+#include "table/footers.h"
+#include "table/rules.h"
 #include "text/spelling.h"
 
-#define CHECK_PREFIX "delta.constraints."
 #define MAX_SHOWN_VALUES 8
 
 typedef struct {
@@ -23,6 +23,8 @@ typedef struct {
 struct mdr_constraints {
     const mdr_schema *schema;
     const char *table_name;
+    const mdr_rule *rules;
+    size_t rule_count;
     MDR_ARRAY(condition) conditions;
     MDR_ARRAY(length_limit) limits;
     mdr_arena arena;
@@ -41,8 +43,8 @@ void mdr_constraints_close(mdr_constraints *constraints) {
 /* `label` is in the arena, or NULL when memory ran out. */
 static mdr_status add_condition(mdr_constraints *constraints, const char *label,
                                 const char *expression, mdr_error *err) {
-    condition added = {label, mdr_arena_strdup(&constraints->arena, expression)};
-    if (!label || !added.expression) return mdr_no_memory(err);
+    condition added = {label, expression};
+    if (!label) return mdr_no_memory(err);
     mdr_error cause = {0};
     mdr_status status = mdr_filter_parse_stored(&added.filter, expression, constraints->schema,
                                                 constraints->table_name, &cause);
@@ -55,21 +57,6 @@ static mdr_status add_condition(mdr_constraints *constraints, const char *label,
     if (MDR_ARRAY_PUSH(&constraints->conditions, added)) return MDR_OK;
     mdr_filter_free(added.filter);
     return mdr_no_memory(err);
-}
-
-/* An invariant is JSON within a JSON string: {"expression": {"expression": "x > 3"}}. */
-static mdr_status add_invariant(mdr_constraints *constraints, const mdr_field *field,
-                                const char *text, mdr_error *err) {
-    json_object *invariant;
-    mdr_status status = mdr_json_parse(&invariant, mdr_bytes_of(text), err);
-    MDR_TRY(mdr_wrap(err, status, "the invariant of column \"%s\"", field->path));
-    const char *expression =
-        mdr_json_string(mdr_json_member(invariant, "expression", json_type_object), "expression");
-    const char *label =
-        mdr_arena_format(&constraints->arena, "invariant of column \"%s\"", field->path);
-    status = add_condition(constraints, label, expression ? expression : "", err);
-    json_object_put(invariant);
-    return status;
 }
 
 /* Spark keeps a type such as "varchar(10)" or "map<char(2),string>" beside a plain string column.
@@ -92,28 +79,39 @@ static mdr_status add_length_limits(mdr_constraints *constraints, const mdr_fiel
     return MDR_OK;
 }
 
-/* `stored` is the snapshot's field, which has the metadata. */
-static mdr_status add_field_metadata(mdr_constraints *constraints, const mdr_field *stored,
-                                     const mdr_field *field, mdr_error *err) {
-    json_object *metadata;
-    MDR_TRY(mdr_json_parse(&metadata, mdr_bytes_of(stored->metadata), err));
-    const char *invariant = mdr_json_string(metadata, "delta.invariants");
-    const char *type = mdr_json_string(metadata, "__CHAR_VARCHAR_TYPE_STRING");
-    mdr_status status = invariant ? add_invariant(constraints, field, invariant, err) : MDR_OK;
-    if (status == MDR_OK && type) status = add_length_limits(constraints, field, type, err);
-    json_object_put(metadata);
-    return status;
+static mdr_status add_rule(mdr_constraints *constraints, const mdr_rule *rule, mdr_error *err) {
+    mdr_arena *arena = &constraints->arena;
+    switch (rule->kind) {
+    case MDR_RULE_CHECK:
+        return add_condition(constraints,
+                             mdr_arena_format(arena, "CHECK constraint \"%s\"", rule->name),
+                             rule->expression, err);
+    case MDR_RULE_INVARIANT:
+        return add_condition(constraints,
+                             mdr_arena_format(arena, "invariant of column \"%s\"", rule->name),
+                             rule->expression, err);
+    case MDR_RULE_LENGTH: {
+        const mdr_field *field = mdr_field_namesake(constraints->schema, rule->field);
+        return field ? add_length_limits(constraints, field, rule->expression, err) : MDR_OK;
+    }
+    case MDR_RULE_GENERATED:
+        return mdr_fail(err, MDR_UNSUPPORTED,
+                        "%s uses the Delta feature generatedColumns for column \"%s\" (%s), so add "
+                        "its rows with another engine",
+                        constraints->table_name, rule->name, rule->expression);
+    default: return MDR_OK; /* The snapshot refuses identity columns, and defaults come below. */
+    }
 }
 
-static mdr_status add_fields(mdr_constraints *constraints, const mdr_field *stored,
-                             size_t stored_count, const mdr_field *fields, size_t count,
-                             mdr_error *err) {
-    for (size_t i = 0; i < stored_count; i++) {
-        const mdr_field *field = mdr_field_named(fields, count, stored[i].name);
-        if (!field) continue;
-        if (stored[i].metadata) MDR_TRY(add_field_metadata(constraints, &stored[i], field, err));
-        MDR_TRY(add_fields(constraints, stored[i].children, stored[i].child_count, field->children,
-                           field->child_count, err));
+mdr_status mdr_constraints_check_defaults(const mdr_constraints *constraints,
+                                          const mdr_schema *input, mdr_error *err) {
+    for (size_t i = 0; input->column_count && i < constraints->rule_count; i++) {
+        const mdr_rule *rule = &constraints->rules[i];
+        if (rule->kind == MDR_RULE_DEFAULT && !mdr_field_namesake(input, rule->field))
+            return mdr_fail(err, MDR_UNSUPPORTED,
+                            "column \"%s\" of %s has the default %s, which Meander does not apply "
+                            "(allowColumnDefaults); put the column in the input",
+                            rule->name, constraints->table_name, rule->expression);
     }
     return MDR_OK;
 }
@@ -126,18 +124,10 @@ mdr_status mdr_constraints_open(mdr_constraints **out, const mdr_snapshot *snaps
     constraints->schema = schema;
     constraints->table_name = snapshot->name;
     mdr_status status;
-    MDR_CHECK(add_fields(constraints, snapshot->schema->columns, snapshot->schema->column_count,
-                         schema->columns, schema->column_count, err));
-    const size_t prefix_size = strlen(CHECK_PREFIX);
-    for (size_t i = 0; i < snapshot->configuration.count; i++) {
-        mdr_property setting = snapshot->configuration.items[i];
-        mdr_bytes prefix = {(const uint8_t *)setting.key,
-                            MDR_MIN(strlen(setting.key), prefix_size)};
-        if (!setting.value || !mdr_spells_word(prefix, CHECK_PREFIX)) continue;
-        const char *label = mdr_arena_format(&constraints->arena, "CHECK constraint \"%s\"",
-                                             setting.key + prefix_size);
-        MDR_CHECK(add_condition(constraints, label, setting.value, err));
-    }
+    MDR_CHECK(mdr_snapshot_rules(&constraints->rules, &constraints->rule_count, snapshot,
+                                 &constraints->arena, err));
+    for (size_t i = 0; i < constraints->rule_count; i++)
+        MDR_CHECK(add_rule(constraints, &constraints->rules[i], err));
     *out = constraints;
     constraints = NULL;
 cleanup:

@@ -103,6 +103,12 @@ static mdr_status next_row(mdr_window *window, mdr_csv_dialect dialect, mdr_reco
     }
 }
 
+static bool is_all_quoted(const mdr_record *record) {
+    for (size_t i = 0; i < record->tokens.count; i++)
+        if (!record->tokens.items[i].quoted) return false;
+    return record->tokens.count != 0;
+}
+
 static mdr_status name_column(mdr_csv_table *table, size_t column, const mdr_record *header,
                               mdr_error *err) {
     const mdr_token *token = &header->tokens.items[column];
@@ -174,6 +180,7 @@ mdr_status mdr_csv_table_open(mdr_csv_table *table, mdr_window *window, mdr_text
     if (!(table->names = mdr_arena_alloc(&table->arena, count, sizeof *table->names)))
         return mdr_no_memory(err);
     table->column_count = count;
+    table->header_is_quoted = is_all_quoted(record);
     for (size_t i = 0; i < count; i++) {
         if (options->column_name_count)
             table->names[i] = options->column_names[i];
@@ -211,17 +218,42 @@ static mdr_status check_shape(mdr_csv_table *table, const mdr_record *record, md
     return MDR_OK;
 }
 
-/* An empty line is padding, unless the table has one column: then it is how a null is written.
- * Bare delimiters are a spreadsheet's padding as often as a database's row of nulls. */
-static mdr_status judge_blank_row(const mdr_csv_table *table, const mdr_record *record, bool *skip,
-                                  mdr_error *err) {
-    mdr_blank_rows choice = table->file->options.blank_rows;
-    *skip = choice == MDR_BLANK_ROWS_SKIP || record->tokens.count < table->column_count;
-    if (*skip || choice == MDR_BLANK_ROWS_KEEP || table->column_count == 1) return MDR_OK;
-    return mdr_fail(err, MDR_INVALID,
-                    "line %" PRIu64 " is a blank row of bare delimiters; pass --blank-rows skip to "
-                    "leave such rows out, or --blank-rows keep to store them as nulls",
-                    record->line);
+/* An empty line is padding. A blank row as wide as the header is a spreadsheet's padding more often
+ * than a database's row of nulls, so it goes too, but not in silence. Our writer quotes a lone
+ * column's name to say that its empty lines are nulls. */
+static bool skips_blank_row(const mdr_csv_table *table, const mdr_record *record) {
+    mdr_text_file *file = table->file;
+    mdr_blank_rows choice = file->options.blank_rows;
+    if (choice == MDR_BLANK_ROWS_SKIP || record->tokens.count < table->column_count) return true;
+    if (choice == MDR_BLANK_ROWS_KEEP || (table->column_count == 1 && table->header_is_quoted))
+        return false;
+    if (!file->blank_reported)
+        mdr_session_warn(file->session,
+                         "%s: line %" PRIu64
+                         " is blank, and such rows are skipped; --blank-rows keep "
+                         "stores them as nulls",
+                         file->name, record->line);
+    file->blank_reported = true;
+    return true;
+}
+
+/* Whether the last row sums up the others is for the user to say. */
+static void watch_for_totals(mdr_csv_table *table, const mdr_record *record) {
+    static const char *const words[] = {"total", "totals", "total:", "grand total", "sum"};
+    mdr_text_file *file = table->file;
+    if (!record->tokens.count) {
+        if (table->totals_line && !file->totals_reported)
+            mdr_session_warn(file->session,
+                             "%s: line %" PRIu64 " looks like a row of totals, and is read as data",
+                             file->name, table->totals_line);
+        file->totals_reported = true;
+        return;
+    }
+    const mdr_token *cell = record->tokens.items, *last = cell + record->tokens.count - 1;
+    while (cell < last && !cell->text.size) cell++;
+    table->totals_line = 0;
+    for (size_t i = 0; cell->text.size && cell->text.data[0] > '9' && i < MDR_COUNT_OF(words); i++)
+        if (mdr_spells_word(cell->text, words[i])) table->totals_line = record->line;
 }
 
 static void mark_nulls(mdr_record *record, mdr_bytes null_text) {
@@ -232,16 +264,46 @@ static void mark_nulls(mdr_record *record, mdr_bytes null_text) {
     }
 }
 
+static bool has_number(const mdr_record *record) {
+    for (size_t i = 0; i < record->tokens.count; i++) {
+        mdr_plain_number number;
+        if (mdr_plain_number_read(record->tokens.items[i].text, &number) &&
+            (!number.zero_first || number.integer_digits == 1))
+            return true;
+    }
+    return false;
+}
+
+/* A writer that quotes even numbers has only "" for a null. */
+static void mark_quoted_nulls(const mdr_csv_table *table, mdr_record *record) {
+    mdr_text_file *file = table->file;
+    for (mdr_token *cell = record->tokens.items; cell < record->tokens.items + record->tokens.count;
+         cell++) {
+        if (cell->text.size || !cell->quoted) continue;
+        cell->kind = MDR_TOKEN_NULL;
+        if (!file->quotes_reported)
+            mdr_session_warn(file->session,
+                             "%s quotes every value, so \"\" is read as null; pass --null '' to "
+                             "keep it as the empty string",
+                             file->name);
+        file->quotes_reported = true;
+    }
+}
+
 mdr_status mdr_csv_next_record(mdr_csv_table *table, mdr_window *window, mdr_record *record,
                                mdr_error *err) {
-    for (bool skip = true; skip;) {
-        MDR_TRY(next_row(window, table->dialect, record, err));
-        if (!record->tokens.count) return MDR_OK;
-        skip = false;
-        if (mdr_csv_row_is_blank(record)) MDR_TRY(judge_blank_row(table, record, &skip, err));
-    }
+    do MDR_TRY(next_row(window, table->dialect, record, err));
+    while (record->tokens.count && mdr_csv_row_is_blank(record) && skips_blank_row(table, record));
+    watch_for_totals(table, record);
+    if (!record->tokens.count) return MDR_OK;
+    if (!table->row_width)
+        table->quotes_everything = table->header_is_quoted && table->column_count > 1 &&
+                                   is_all_quoted(record) && has_number(record);
     MDR_TRY(check_shape(table, record, err));
     const char *null_text = table->file->options.null_text;
-    if (null_text) mark_nulls(record, mdr_bytes_of(null_text));
+    if (null_text)
+        mark_nulls(record, mdr_bytes_of(null_text));
+    else if (table->quotes_everything)
+        mark_quoted_nulls(table, record);
     return MDR_OK;
 }

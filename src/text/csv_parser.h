@@ -34,6 +34,8 @@ typedef struct {
     size_t column_count;
     size_t row_width; /* One more when every row ends in a delimiter; 0 until the first row. */
     bool has_unnamed;
+    bool header_is_quoted, quotes_everything;
+    uint64_t totals_line; /* Of the latest row, when it starts with a word like "Total". */
     mdr_arena arena;
 } mdr_csv_table;
 

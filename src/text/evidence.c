@@ -123,8 +123,8 @@ static unsigned add_text(mdr_evidence *evidence, mdr_bytes text, bool is_cell) {
     return is_cell && mdr_spells_boolean(text, &truth) ? BOOLEAN : 0;
 }
 
-void mdr_evidence_add(mdr_evidence *evidence, const mdr_token *token) {
-    if (token->kind == MDR_TOKEN_NULL || evidence->ruled_out == EVERY_KIND) return;
+bool mdr_evidence_add(mdr_evidence *evidence, const mdr_token *token) {
+    if (token->kind == MDR_TOKEN_NULL || evidence->ruled_out == EVERY_KIND) return false;
     unsigned kind = 0;
     switch (token->kind) {
     case MDR_TOKEN_OBJECT: kind = STRUCT; break;
@@ -137,12 +137,13 @@ void mdr_evidence_add(mdr_evidence *evidence, const mdr_token *token) {
         kind = add_text(evidence, text, is_cell);
         if (!kind && (is_cell || evidence->is_typed) && mdr_spells_null(text)) {
             evidence->has_value = true; /* Text, unless other values give the column a type. */
-            return;
+            return false;
         }
     }
     }
     evidence->has_value = true;
     evidence->ruled_out |= EVERY_KIND & ~kind;
+    return evidence->ruled_out != EVERY_KIND;
 }
 
 void mdr_evidence_share(const mdr_evidence *evidence, mdr_conventions *of_file) {

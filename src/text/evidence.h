@@ -35,7 +35,8 @@ typedef struct {
 } mdr_evidence;
 
 void mdr_evidence_start_file(mdr_evidence *evidence, const mdr_text_options *options);
-void mdr_evidence_add(mdr_evidence *evidence, const mdr_token *token);
+/* True when the token is a value, and the column can still be something other than text. */
+bool mdr_evidence_add(mdr_evidence *evidence, const mdr_token *token);
 /* Narrows the whole file's conventions by this column's. */
 void mdr_evidence_share(const mdr_evidence *evidence, mdr_conventions *of_file);
 /* Lets the file settle what the column leaves open. */

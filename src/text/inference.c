@@ -2,17 +2,27 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "text/records.h"
 #include "text/spelling.h"
 
 /* Objects with more keys than this are maps, such as scores by user, and are kept as JSON text. */
 #define MAX_STRUCT_FIELDS 1000
 
+#define MAX_STRAYS 10
+
+/* The few words among a column's numbers or dates, which make it text. */
+typedef struct {
+    uint64_t cell_count, count;
+    const char *first; /* Where it is, and what it says. */
+} strays;
+
 typedef struct node {
     mdr_bytes name; /* Ends in a NUL. */
     const mdr_field *known;
     bool is_opaque; /* Its values are not looked at. */
     mdr_evidence evidence;
+    strays words;
     MDR_ARRAY(struct node *) members;
     mdr_map member_names;
     struct node *element;
@@ -21,7 +31,7 @@ typedef struct node {
 struct mdr_inference {
     const mdr_schema *known;
     bool wants_conventions;
-    const mdr_text_options *options; /* Of the current file. */
+    const mdr_text_file *file; /* The latest. */
     node root;
     MDR_ARRAY(node *) nodes;
     mdr_buffer scratch;
@@ -68,7 +78,7 @@ static mdr_status create_node(node **out, mdr_inference *inference, const char *
     column->known = known;
     column->is_opaque = !needs_values(inference, known);
     column->evidence.is_typed = known != NULL;
-    mdr_evidence_start_file(&column->evidence, inference->options);
+    mdr_evidence_start_file(&column->evidence, &inference->file->options);
     *out = column;
     return MDR_OK;
 }
@@ -146,9 +156,23 @@ static mdr_status add_json(mdr_inference *inference, mdr_records *records, mdr_e
     }
 }
 
+static mdr_status add_cell(mdr_inference *inference, node *column, const mdr_token *cell,
+                           uint64_t line, mdr_error *err) {
+    strays *words = &column->words;
+    if (cell->kind == MDR_TOKEN_NULL || words->count > MAX_STRAYS) return MDR_OK;
+    if (mdr_evidence_add(&column->evidence, cell) || mdr_csv_cell_is_value(cell->text)) {
+        words->cell_count++;
+        return MDR_OK;
+    }
+    if (mdr_spells_null(mdr_trim_blanks(cell->text)) || words->count++) return MDR_OK;
+    words->first = mdr_arena_format(&inference->arena, "\"%.*s\" on line %" PRIu64 " of %s",
+                                    MDR_SHOWN(cell->text), line, inference->file->name);
+    return mdr_allocated(words->first, err);
+}
+
 static mdr_status add_csv(mdr_inference *inference, mdr_records *records, mdr_error *err) {
     mdr_csv_table *csv = &records->csv;
-    mdr_evidence **cells = mdr_arena_alloc(&csv->arena, csv->column_count, sizeof *cells);
+    node **cells = mdr_arena_alloc(&csv->arena, csv->column_count, sizeof *cells);
     if (!cells) return mdr_no_memory(err);
     bool needs_rows = false;
     for (size_t i = 0, position; i < csv->column_count; i++) {
@@ -158,21 +182,23 @@ static mdr_status add_csv(mdr_inference *inference, mdr_records *records, mdr_er
         node *column = inference->root.members.items[position];
         if (column->is_opaque || (column->known && mdr_type_is_nested(column->known->type)))
             continue;
-        cells[i] = &column->evidence;
+        cells[i] = column;
         needs_rows = true;
     }
     while (needs_rows) {
         MDR_TRY(mdr_records_next(records, err));
-        if (!records->record.tokens.count) break;
+        const mdr_record *record = &records->record;
+        if (!record->tokens.count) break;
         for (size_t i = 0; i < csv->column_count; i++)
-            if (cells[i]) mdr_evidence_add(cells[i], &records->record.tokens.items[i]);
+            if (cells[i])
+                MDR_TRY(add_cell(inference, cells[i], &record->tokens.items[i], record->line, err));
     }
     return MDR_OK;
 }
 
 mdr_status mdr_inference_add_file(mdr_inference *inference, mdr_text_file *file, mdr_error *err) {
     mdr_records records = {0};
-    inference->options = &file->options;
+    inference->file = file;
     for (size_t i = 0; i < inference->nodes.count; i++)
         mdr_evidence_start_file(&inference->nodes.items[i]->evidence, &file->options);
     mdr_status status = mdr_records_open(&records, file, inference->known, err);
@@ -219,6 +245,21 @@ mdr_status mdr_inference_schema(const mdr_schema **out, mdr_inference *inference
     if (!describe_children(&root, top->members.items, top->members.count, &inference->arena))
         return mdr_no_memory(err);
     return mdr_schema_create(out, root.children, root.child_count, err);
+}
+
+void mdr_inference_warn_of_strays(const mdr_inference *inference, mdr_properties types) {
+    for (size_t i = 0; i < inference->root.members.count; i++) {
+        const node *column = inference->root.members.items[i];
+        const strays *words = &column->words;
+        const char *name = (const char *)column->name.data;
+        if (column->known || !words->count || words->count > MAX_STRAYS ||
+            words->cell_count < 2 * words->count || mdr_properties_get(types, name))
+            continue;
+        mdr_session_warn(inference->file->session,
+                         "column \"%s\" is read as text because of %s; fix that value, or settle "
+                         "the column with --null or --types",
+                         name, words->first);
+    }
 }
 
 void mdr_inference_narrow(const mdr_inference *inference, const mdr_field *field,

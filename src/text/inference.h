@@ -19,6 +19,10 @@ mdr_status mdr_inference_add_file(mdr_inference *inference, mdr_text_file *file,
  * other than a JSON object or array. */
 mdr_status mdr_inference_schema(const mdr_schema **out, mdr_inference *inference, mdr_error *err);
 
+/* Warns of each CSV column, other than those in `types`, that a few words among its numbers or
+ * dates have made text. The files are still alive. */
+void mdr_inference_warn_of_strays(const mdr_inference *inference, mdr_properties types);
+
 /* Narrows `conventions` by what the last file showed of a field of `known`. */
 void mdr_inference_narrow(const mdr_inference *inference, const mdr_field *field,
                           mdr_conventions *conventions);

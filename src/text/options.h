@@ -10,7 +10,7 @@ typedef enum { MDR_TEXT_UNKNOWN, MDR_TEXT_CSV, MDR_TEXT_JSON } mdr_text_syntax;
 enum { MDR_MARK_POINT = 1, MDR_MARK_COMMA = 2, MDR_MARK_ANY = 3 };
 enum { MDR_ORDER_DMY = 1, MDR_ORDER_MDY = 2, MDR_ORDER_YMD = 4, MDR_ORDER_ANY = 7 };
 
-typedef enum { MDR_BLANK_ROWS_ASK, MDR_BLANK_ROWS_SKIP, MDR_BLANK_ROWS_KEEP } mdr_blank_rows;
+typedef enum { MDR_BLANK_ROWS_WARN, MDR_BLANK_ROWS_SKIP, MDR_BLANK_ROWS_KEEP } mdr_blank_rows;
 
 /* Zero and NULL mean "work it out". See mdr_input in meander/append.h. */
 typedef struct {
@@ -33,7 +33,8 @@ typedef struct {
     const char *name; /* For messages. */
     mdr_text_syntax syntax;
     mdr_text_options options;
-    bool header_guessed, encoding_reported;
+    bool header_guessed;
+    bool encoding_reported, blank_reported, totals_reported, quotes_reported;
 } mdr_text_file;
 
 #endif

@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     append_job *job;
     mdr_snapshot *snapshot;
+    const mdr_schema *input;
     mdr_transaction *transaction;
     const mdr_snapshot *evolved; /* What files are written for. It may be `snapshot`. */
     mdr_revision revision;
@@ -34,10 +35,10 @@ typedef struct {
     mdr_meter meter;
 } attempt;
 
-static mdr_status read_input_schema(const mdr_schema **out, append_job *job,
-                                    const mdr_schema *hints, mdr_error *err) {
+static mdr_status read_input_schema(attempt *now, const mdr_schema *hints, mdr_error *err) {
+    append_job *job = now->job;
     if (!job->inputs) MDR_TRY(mdr_inputs_open(&job->inputs, job->table->store, job->input, err));
-    return mdr_inputs_schema(out, job->inputs, hints, err);
+    return mdr_inputs_schema(&now->input, job->inputs, hints, err);
 }
 
 static mdr_status begin(attempt *now, mdr_error *err) {
@@ -53,13 +54,9 @@ static mdr_status begin(attempt *now, mdr_error *err) {
 
 static mdr_status begin_new_table(attempt *now, mdr_error *err) {
     append_job *job = now->job;
-    const mdr_schema *input;
     MDR_TRY(mdr_append_check_new(job->table, &job->options, err));
-    MDR_TRY(read_input_schema(&input, job, NULL, err));
-    mdr_status status =
-        mdr_append_design_table(&now->snapshot, job->table, input, &job->options, err);
-    mdr_schema_release(input);
-    MDR_TRY(status);
+    MDR_TRY(read_input_schema(now, NULL, err));
+    MDR_TRY(mdr_append_design_table(&now->snapshot, job->table, now->input, &job->options, err));
     job->result.created = true;
     MDR_TRY(begin(now, err));
     MDR_TRY(mdr_append_revision(&now->revision, now->snapshot, &job->layout, err));
@@ -67,33 +64,20 @@ static mdr_status begin_new_table(attempt *now, mdr_error *err) {
     return mdr_revision_store(&now->revision, now->transaction, err);
 }
 
-static uint64_t count_new_fields(const mdr_field *old, size_t old_count, const mdr_field *wider,
-                                 size_t wider_count) {
-    uint64_t count = wider_count - old_count;
-    for (size_t i = 0; i < old_count; i++)
-        count += count_new_fields(old[i].children, old[i].child_count, wider[i].children,
-                                  wider[i].child_count);
-    return count;
-}
-
 static mdr_status begin_on_table(attempt *now, mdr_error *err) {
     append_job *job = now->job;
-    const mdr_schema *stored = now->snapshot->schema, *input = NULL, *wider = NULL;
+    const mdr_schema *stored = now->snapshot->schema, *wider = NULL;
     mdr_status status;
     MDR_CHECK(mdr_append_check_existing(now->snapshot, &job->options, err));
-    MDR_CHECK(read_input_schema(&input, job, stored, err));
+    MDR_CHECK(read_input_schema(now, stored, err));
     MDR_CHECK(
-        mdr_new_columns_apply(&wider, job->new_columns, stored, job->table->name, input, err));
+        mdr_new_columns_apply(&wider, job->new_columns, stored, job->table->name, now->input, err));
     MDR_CHECK(begin(now, err));
-    if (wider != stored) {
-        job->result.columns_added = count_new_fields(stored->columns, stored->column_count,
-                                                     wider->columns, wider->column_count);
+    if (wider != stored)
         MDR_CHECK(mdr_transaction_evolve(now->transaction, wider, &now->evolved, err));
-    }
     status = mdr_append_revision(&now->revision, now->evolved, &job->layout, err);
 cleanup:
     mdr_schema_release(wider);
-    mdr_schema_release(input);
     return status;
 }
 
@@ -142,6 +126,7 @@ static mdr_status write_rows(attempt *now, mdr_error *err) {
     bool needs_spool = !stage || table->partition_column_count || job->input->stream;
     now->stager = (mdr_stager){table, &now->revision, now->transaction};
     MDR_TRY(mdr_constraints_open(&now->constraints, now->snapshot, table->schema, err));
+    MDR_TRY(mdr_constraints_check_defaults(now->constraints, now->input, err));
     MDR_TRY(mdr_binning_open(&now->binning, table, table->schema, err));
     if (needs_spool && !job->options.dry_run)
         MDR_TRY(mdr_spool_open(&now->spool, table->store, table->schema,
@@ -153,6 +138,30 @@ static mdr_status write_rows(attempt *now, mdr_error *err) {
     const mdr_properties *partitions = mdr_binning_values(now->binning);
     if (stage) return mdr_stage_spool(&now->stager, now->spool, partitions, err);
     return mdr_cluster_spool(table, &now->revision, now->spool, partitions, now->transaction, err);
+}
+
+/* New fields come after the old ones. Gives their number. */
+static uint64_t announce_fields(const mdr_append_options *options, const mdr_field *old,
+                                size_t old_count, const mdr_field *fields, size_t count) {
+    uint64_t added = count - old_count;
+    for (size_t i = 0; i < count; i++) {
+        if (i < old_count)
+            added += announce_fields(options, old[i].children, old[i].child_count,
+                                     fields[i].children, fields[i].child_count);
+        else if (options->new_column)
+            options->new_column(options->new_column_state, fields[i].path,
+                                mdr_type_name(fields[i].type).text);
+    }
+    return added;
+}
+
+static void announce_columns(const attempt *now) {
+    append_job *job = now->job;
+    const mdr_schema *old = now->snapshot->schema, *schema = now->evolved->schema;
+    uint64_t added =
+        announce_fields(&job->options, old->columns, job->result.created ? 0 : old->column_count,
+                        schema->columns, schema->column_count);
+    if (!job->result.created) job->result.columns_added = added;
 }
 
 static mdr_status run(attempt *now, mdr_error *err) {
@@ -172,9 +181,11 @@ static mdr_status run(attempt *now, mdr_error *err) {
         MDR_TRY(begin_on_table(now, err));
     }
     MDR_TRY(write_rows(now, err));
-    if (!result->rows_read) result->columns_added = 0;
-    if (job->options.dry_run || (!result->rows_read && !result->created)) return MDR_OK;
-    return mdr_transaction_commit(now->transaction, &result->write, err);
+    if (!result->rows_read && !result->created) return MDR_OK;
+    if (!job->options.dry_run)
+        MDR_TRY(mdr_transaction_commit(now->transaction, &result->write, err));
+    announce_columns(now);
+    return MDR_OK;
 }
 
 static mdr_status try_once(void *state, mdr_error *err) {
@@ -189,6 +200,7 @@ static mdr_status try_once(void *state, mdr_error *err) {
     mdr_binning_close(now.binning);
     mdr_constraints_close(now.constraints);
     mdr_transaction_close(now.transaction);
+    mdr_schema_release(now.input);
     mdr_snapshot_close(now.snapshot);
     return status;
 }

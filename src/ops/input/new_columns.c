@@ -44,9 +44,9 @@ static mdr_status refuse(const mdr_field *extra, const mdr_schema *table, const 
     if (status == MDR_OK)
         mdr_error_set(&missing, MDR_INVALID, "no column \"%s\" in %s", extra->path, table_name);
     size_t size = strlen(missing.message);
-    return mdr_fail(err, MDR_INVALID, "%s%s, pass --new-columns add or --new-columns ignore",
-                    missing.message,
-                    missing.message[size - 1] == '?' ? " If it is new" : "; as the input has it");
+    return mdr_fail(
+        err, MDR_INVALID, "%s%s, pass --new-columns add or --new-columns ignore", missing.message,
+        missing.message[size - 1] == '?' ? " If it is new" : "; to take the input anyway");
 }
 
 static bool shares_column(const mdr_schema *table, const mdr_schema *input) {

@@ -132,6 +132,7 @@ static mdr_status add_parts(gathering *state, mdr_error *err) {
     mdr_status status;
     for (size_t i = 0; i < inputs->parts.count; i++)
         MDR_CHECK(add_part(state, &inputs->parts.items[i], inference, err));
+    mdr_inference_warn_of_strays(inference, inputs->options.types);
     MDR_CHECK(mdr_inference_schema(&of_text, inference, err));
     MDR_CHECK(add_schema(state, of_text, "the text input", err));
 cleanup:
