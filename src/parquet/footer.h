@@ -113,6 +113,7 @@ typedef struct {
     int32_t multiplier; /* From the stored unit to the leaf's; 1 but for coarser times. */
     /* Whether dates or timestamps count in Spark's older calendar, which is Julian before 1582. */
     bool hybrid_calendar;
+    bool written_in_utc; /* Without which such timestamps cannot be converted. */
     mdr_column_order order;
     uint8_t max_def, max_rep;  /* As stored. */
     const uint8_t *def_map;    /* From stored definition levels to the schema's. */
@@ -159,5 +160,11 @@ static inline const mdr_parquet_chunk *mdr_parquet_chunk_at(const mdr_parquet_fi
  * and must outlive it. The caller releases its schema, also on failure. */
 mdr_status mdr_parquet_footer_parse(mdr_parquet_file *file, mdr_bytes bytes, uint64_t offset,
                                     mdr_arena *arena, mdr_error *err);
+mdr_status mdr_parquet_refuse_encryption(mdr_error *err);
+
+/* Copies a chunk's `column_index` or `offset_index` into `arena`. Neighbouring indexes are read
+ * with it and kept, so that a file's many small ones take few requests. */
+mdr_status mdr_parquet_read_index(const mdr_parquet_file *file, mdr_file_span span,
+                                  mdr_arena *arena, mdr_bytes *bytes, mdr_error *err);
 
 #endif

@@ -9,6 +9,8 @@ typedef struct {
     const mdr_row_range *ranges; /* In the file's rows. NULL: all. Pages outside are not decoded. */
     size_t range_count;
     size_t batch_rows, batch_bytes; /* 0: MDR_BATCH_ROWS and MDR_BATCH_BYTES. */
+    /* NULL, or a bit for each of the file's rows, set to leave it out. Borrowed. */
+    const uint64_t *excluded_rows;
 } mdr_parquet_read_options;
 
 /* A stream in the file's schema. It borrows `file` and copies the options. A batch never spans row

@@ -7,19 +7,29 @@
 #include "parquet/file.h"
 #include "table/snapshot.h"
 
+#define MDR_IO_TAG_PREFIX "meander.io." /* Before each name in a storage provider's metadata. */
+
 /* Immutable once open, so threads share it. Borrows the snapshot and the data file. */
 typedef struct {
     const mdr_snapshot *snapshot;
     const mdr_data_file *entry;
     mdr_parquet_file *parquet;
     uint64_t live_row_count;
-    struct mdr_deleted_rows *deleted; /* NULL without a deletion vector. */
+    uint64_t *deleted; /* Bit `row % 64` of word `row / 64`; NULL without a deletion vector. */
 } mdr_table_file;
 
 /* A file that the log names and storage lacks is MDR_CORRUPT. */
 mdr_status mdr_table_file_open(mdr_table_file **out, const mdr_snapshot *snapshot,
                                const mdr_data_file *entry, mdr_error *err);
 void mdr_table_file_close(mdr_table_file *file);
+/* Only the Parquet file, with the provider's metadata taken from the entry's tags. */
+mdr_status mdr_table_parquet_open(mdr_parquet_file **out, const mdr_snapshot *snapshot,
+                                  const mdr_data_file *entry, mdr_error *err);
+
+/* A file's value of a partition column: `all_null`, or else in `min` and `max`, which hold it even
+ * when it is NaN. Bytes may be put in `arena`. */
+mdr_status mdr_partition_bounds(mdr_bounds *bounds, const mdr_data_file *entry,
+                                const mdr_field *column, mdr_arena *arena, mdr_error *err);
 
 typedef struct {
     const mdr_schema *schema;    /* The snapshot's schema, or any projection of it. */

@@ -1,0 +1,148 @@
+/* Finds and holds a file's footer, and caches its page indexes in blocks. */
+#include "parquet/file.h"
+
+#include "parquet/page.h"
+
+enum { MAGIC_BYTES = 4, TRAILER_BYTES = 8 }; /* The trailer: the footer's size, and the magic. */
+#define LEAST_TAIL_BYTES (4 * MDR_KIB)
+#define MOST_TAIL_BYTES (128 * MDR_KIB)
+#define LEAST_INDEX_BLOCK_BYTES (8 * MDR_KIB)
+
+typedef struct {
+    mdr_parquet_file file;
+    mdr_buffer tail; /* Ends with the footer and the trailer. */
+    mdr_arena arena;
+    uint64_t index_start, index_end, block_bytes;
+    size_t block_count;
+    _Atomic(uint8_t *) *blocks; /* Each is NULL until some thread has read it. */
+} open_file;
+
+/* Makes `tail` the file's last `size` bytes, reading only those that it lacks. */
+static mdr_status extend_tail(open_file *self, size_t size, mdr_error *err) {
+    size_t held = self->tail.size;
+    if (size <= held) return MDR_OK;
+    if (!mdr_buffer_extend(&self->tail, size - held)) return mdr_no_memory(err);
+    memmove(self->tail.data + size - held, self->tail.data, held);
+    return mdr_file_read(self->file.file, mdr_file_size(self->file.file) - size, self->tail.data,
+                         size - held, err);
+}
+
+static mdr_status load_footer(open_file *self, const char *location, mdr_error *err) {
+    uint64_t size = mdr_file_size(self->file.file);
+    if (size < MAGIC_BYTES + TRAILER_BYTES)
+        return mdr_fail(err, MDR_CORRUPT, "%s is %s", location,
+                        size ? "cut short, or is not a Parquet file"
+                             : "empty, so it is not Parquet");
+    uint64_t guess = MDR_MAX(mdr_file_read_gap(self->file.file) / 16, LEAST_TAIL_BYTES);
+    MDR_TRY(extend_tail(self, (size_t)MDR_MIN(MDR_MIN(guess, MOST_TAIL_BYTES), size), err));
+    const uint8_t *trailer = self->tail.data + self->tail.size - TRAILER_BYTES;
+    uint32_t footer_size;
+    memcpy(&footer_size, trailer, sizeof footer_size);
+    mdr_status status;
+    if (!memcmp(trailer + sizeof footer_size, "PARE", MAGIC_BYTES)) {
+        status = mdr_parquet_refuse_encryption(err);
+        return mdr_wrap(err, status, "%s", location);
+    }
+    if (memcmp(trailer + sizeof footer_size, MDR_PARQUET_MAGIC, MAGIC_BYTES) != 0)
+        return mdr_fail(err, MDR_CORRUPT, "%s is cut short, or is not a Parquet file", location);
+    if (footer_size > size - MAGIC_BYTES - TRAILER_BYTES)
+        return mdr_fail(err, MDR_CORRUPT, "%s: the Parquet footer is damaged", location);
+    size_t needed = (size_t)footer_size + TRAILER_BYTES;
+    MDR_TRY(extend_tail(self, needed, err));
+    mdr_bytes footer = {self->tail.data + self->tail.size - needed, footer_size};
+    status = mdr_parquet_footer_parse(&self->file, footer, size - needed, &self->arena, err);
+    return mdr_wrap(err, status, "%s", location);
+}
+
+static void include_index(open_file *self, mdr_file_span span) {
+    if (!span.size) return;
+    self->index_start = MDR_MIN(self->index_start, span.offset);
+    self->index_end = MDR_MAX(self->index_end, span.offset + span.size);
+}
+
+static mdr_status plan_index_blocks(open_file *self, mdr_error *err) {
+    const mdr_parquet_file *file = &self->file;
+    self->index_start = UINT64_MAX;
+    for (size_t i = 0; i < file->group_count * file->schema->leaf_count; i++) {
+        include_index(self, file->footer->chunks[i].column_index);
+        include_index(self, file->footer->chunks[i].offset_index);
+    }
+    if (!self->index_end) return MDR_OK;
+    self->block_bytes = MDR_MAX(mdr_file_read_gap(file->file), LEAST_INDEX_BLOCK_BYTES);
+    size_t count = (size_t)((self->index_end - self->index_start - 1) / self->block_bytes + 1);
+    self->blocks = mdr_arena_alloc(&self->arena, count, sizeof *self->blocks);
+    if (!self->blocks) return mdr_no_memory(err);
+    self->block_count = count;
+    return MDR_OK;
+}
+
+mdr_status mdr_parquet_open(mdr_parquet_file **out, mdr_store *store, const char *location,
+                            uint64_t size, mdr_properties metadata, mdr_error *err) {
+    *out = NULL;
+    open_file *self = mdr_calloc(1, sizeof *self);
+    if (!self) return mdr_no_memory(err);
+    mdr_status status = mdr_file_open(&self->file.file, store, location, size, metadata, err);
+    if (status == MDR_OK) status = load_footer(self, location, err);
+    if (status == MDR_OK) status = plan_index_blocks(self, err);
+    if (status == MDR_OK)
+        *out = &self->file;
+    else
+        mdr_parquet_close(&self->file);
+    return status;
+}
+
+void mdr_parquet_close(mdr_parquet_file *file) {
+    open_file *self = (open_file *)file;
+    if (!self) return;
+    for (size_t i = 0; i < self->block_count; i++) mdr_free(self->blocks[i]);
+    mdr_schema_release(file->schema);
+    mdr_file_close(file->file);
+    mdr_buffer_free(&self->tail);
+    mdr_arena_free(&self->arena);
+    mdr_free(self);
+}
+
+static mdr_status get_block(const open_file *self, size_t number, uint8_t **block, mdr_error *err) {
+    if ((*block = self->blocks[number])) return MDR_OK;
+    uint64_t offset = self->index_start + number * self->block_bytes;
+    size_t size = (size_t)MDR_MIN(self->block_bytes, self->index_end - offset);
+    uint8_t *fresh = mdr_malloc(size);
+    if (!fresh) return mdr_no_memory(err);
+    mdr_status status = mdr_file_read(self->file.file, offset, fresh, size, err);
+    if (status == MDR_OK && atomic_compare_exchange_strong(&self->blocks[number], block, fresh))
+        *block = fresh;
+    else
+        mdr_free(fresh);
+    return status;
+}
+
+mdr_status mdr_parquet_read_index(const mdr_parquet_file *file, mdr_file_span span,
+                                  mdr_arena *arena, mdr_bytes *bytes, mdr_error *err) {
+    const open_file *self = (const open_file *)file;
+    uint8_t *copy = mdr_arena_alloc(arena, (size_t)span.size + 1, 1);
+    if (!copy) return mdr_no_memory(err);
+    *bytes = (mdr_bytes){copy, (size_t)span.size};
+    for (uint64_t done = 0, size; done < span.size; done += size) {
+        uint64_t place = span.offset + done - self->index_start, within = place % self->block_bytes;
+        uint8_t *block;
+        MDR_TRY(get_block(self, (size_t)(place / self->block_bytes), &block, err));
+        size = MDR_MIN(span.size - done, self->block_bytes - within);
+        memcpy(copy + done, block + within, (size_t)size);
+    }
+    return MDR_OK;
+}
+
+mdr_status mdr_parquet_page_locations(const mdr_parquet_file *file, size_t group, size_t leaf,
+                                      mdr_arena *arena, mdr_page_location **pages, size_t *count,
+                                      mdr_error *err) {
+    const mdr_parquet_chunk *chunk = mdr_parquet_chunk_at(file, group, leaf);
+    *pages = NULL;
+    *count = 0;
+    if (!chunk->offset_index.size) return MDR_OK;
+    mdr_bytes bytes;
+    MDR_TRY(mdr_parquet_read_index(file, chunk->offset_index, arena, &bytes, err));
+    mdr_status status = mdr_offset_index_parse(pages, count, bytes, chunk,
+                                               file->groups[group].row_count, arena, NULL);
+    if (status != MDR_OK) *count = 0;
+    return mdr_allocated(status != MDR_NOMEM, err);
+}

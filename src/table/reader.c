@@ -1,0 +1,250 @@
+#include "table/reader.h"
+
+#include "base/text.h"
+#include "delta/deletion_vector.h"
+#include "delta/path.h"
+#include "delta/statistics.h"
+#include "parquet/reader.h"
+
+mdr_status mdr_table_parquet_open(mdr_parquet_file **out, const mdr_snapshot *snapshot,
+                                  const mdr_data_file *entry, mdr_error *err) {
+    *out = NULL;
+    char *location;
+    MDR_TRY(mdr_log_path_resolve(&location, snapshot->root, entry->path, err));
+    mdr_status status = MDR_OK;
+    MDR_ARRAY(mdr_property) metadata = {0};
+    for (size_t i = 0; i < entry->tags.count; i++) {
+        mdr_property tag = entry->tags.items[i];
+        if (!tag.value || !mdr_starts_with(tag.key, MDR_IO_TAG_PREFIX)) continue;
+        tag.key += strlen(MDR_IO_TAG_PREFIX);
+        MDR_CHECK(mdr_allocated(MDR_ARRAY_PUSH(&metadata, tag), err));
+    }
+    status = mdr_parquet_open(out, snapshot->store, location, entry->size,
+                              (mdr_properties){metadata.items, metadata.count}, err);
+    if (status == MDR_NOT_FOUND && snapshot->version >= 0)
+        status = mdr_fail(err, MDR_CORRUPT,
+                          "%s is in the log but missing from storage; it was vacuumed or deleted",
+                          location);
+cleanup:
+    mdr_free(metadata.items);
+    mdr_free(location);
+    return status;
+}
+
+static mdr_status load_deleted_rows(mdr_table_file *file, mdr_error *err) {
+    const mdr_deletion_vector *vector = file->entry->deletion_vector;
+    uint64_t row_count = file->parquet->row_count;
+    file->deleted = mdr_calloc((size_t)(row_count / 64 + 1), sizeof *file->deleted);
+    if (!file->deleted) return mdr_no_memory(err);
+    mdr_status status = mdr_deletion_vector_read(file->deleted, row_count, file->snapshot->store,
+                                                 file->snapshot->root, vector, err);
+    file->live_row_count -= (uint64_t)vector->cardinality;
+    return mdr_wrap(err, status, "%s", mdr_file_location(file->parquet->file));
+}
+
+mdr_status mdr_table_file_open(mdr_table_file **out, const mdr_snapshot *snapshot,
+                               const mdr_data_file *entry, mdr_error *err) {
+    *out = NULL;
+    mdr_table_file *file = mdr_malloc(sizeof *file);
+    if (!file) return mdr_no_memory(err);
+    *file = (mdr_table_file){snapshot, entry};
+    mdr_status status;
+    MDR_CHECK(mdr_table_parquet_open(&file->parquet, snapshot, entry, err));
+    file->live_row_count = file->parquet->row_count;
+    if (entry->deletion_vector) MDR_CHECK(load_deleted_rows(file, err));
+    *out = file;
+    file = NULL;
+cleanup:
+    mdr_table_file_close(file);
+    return status;
+}
+
+void mdr_table_file_close(mdr_table_file *file) {
+    if (!file) return;
+    mdr_parquet_close(file->parquet);
+    mdr_free(file->deleted);
+    mdr_free(file);
+}
+
+mdr_status mdr_partition_bounds(mdr_bounds *bounds, const mdr_data_file *entry,
+                                const mdr_field *column, mdr_arena *arena, mdr_error *err) {
+    *bounds = (mdr_bounds){.all_null = true, .no_nan = true};
+    const char *text = mdr_properties_get(entry->partition_values, column->physical_name);
+    if (!text || !*text) return MDR_OK;
+    mdr_value value;
+    mdr_status status = mdr_partition_value_parse(&value, column->type, text, arena, err);
+    if (status != MDR_OK) return mdr_wrap(err, status, "%s", entry->path);
+    bool is_ordered = !mdr_type_is_real(column->type) || !__builtin_isnan(value.real);
+    *bounds = (mdr_bounds){.has_min = is_ordered,
+                           .has_max = is_ordered,
+                           .no_nan = is_ordered,
+                           .no_nulls = true,
+                           .has_null_count = true,
+                           .min = value,
+                           .max = value};
+    return MDR_OK;
+}
+
+/* A partition column's one value. */
+typedef struct {
+    size_t leaf;
+    mdr_bounds value;
+    mdr_dictionary *dictionary; /* For bytes, so that rows hold a code and not a copy. */
+} constant;
+
+typedef struct {
+    mdr_stream stream;
+    const mdr_table_file *file;
+    mdr_stream *stored;
+    mdr_adapter *adapter;          /* To the wanted columns that files hold. */
+    MDR_ARRAY(constant) constants; /* The others, in order. */
+    mdr_arena arena;
+    mdr_batch batch;
+} row_stream;
+
+/* Rows that do not fit the table's schema are the file's fault, not the caller's. */
+static mdr_status blame_file(const row_stream *rows, mdr_status status, mdr_error *err) {
+    if (status == MDR_INVALID) {
+        status = MDR_CORRUPT;
+        if (err) err->code = status;
+    }
+    return mdr_wrap(err, status, "%s", mdr_file_location(rows->file->parquet->file));
+}
+
+static mdr_status fill_constant(mdr_vector *vector, const constant *column, size_t count,
+                                mdr_error *err) {
+    uint8_t def = column->value.all_null ? 0 : vector->max_def;
+    if (!column->dictionary) return mdr_vector_fill(vector, def, &column->value.min, count, err);
+    void *codes = mdr_buffer_reset(&vector->values, count * sizeof(uint32_t));
+    if (!codes) return mdr_no_memory(err);
+    memset(codes, 0, vector->values.size);
+    vector->dictionary = mdr_dictionary_retain(column->dictionary);
+    vector->count = count;
+    return MDR_OK;
+}
+
+static mdr_status next_rows(mdr_stream *stream, mdr_batch **out, mdr_error *err) {
+    row_stream *rows = (row_stream *)stream;
+    mdr_batch *stored, *adapted = *out = NULL;
+    MDR_TRY(mdr_stream_next(rows->stored, &stored, err));
+    if (!stored) return MDR_OK;
+    MDR_TRY(blame_file(rows, mdr_adapter_apply(rows->adapter, stored, &adapted, err), err));
+    mdr_batch_clear(&rows->batch);
+    for (size_t leaf = 0, passed = 0; leaf < stream->schema->leaf_count; leaf++) {
+        mdr_vector *vector = &rows->batch.vectors[leaf];
+        if (passed < rows->constants.count && rows->constants.items[passed].leaf == leaf)
+            MDR_TRY(
+                fill_constant(vector, &rows->constants.items[passed++], adapted->row_count, err));
+        else
+            mdr_vector_swap(vector, &adapted->vectors[leaf - passed]);
+    }
+    rows->batch.row_count = adapted->row_count;
+    *out = &rows->batch;
+    return MDR_OK;
+}
+
+static void close_rows(mdr_stream *stream) {
+    row_stream *rows = (row_stream *)stream;
+    for (size_t i = 0; i < rows->constants.count; i++)
+        mdr_dictionary_release(rows->constants.items[i].dictionary);
+    mdr_free(rows->constants.items);
+    mdr_stream_close(rows->stored);
+    mdr_adapter_close(rows->adapter);
+    mdr_batch_free(&rows->batch);
+    mdr_arena_free(&rows->arena);
+    mdr_free(rows);
+}
+
+static mdr_status add_constant(row_stream *rows, const mdr_field *column, mdr_error *err) {
+    if (!MDR_ARRAY_PUSH(&rows->constants, (constant){column->first_leaf}))
+        return mdr_no_memory(err);
+    constant *added = &rows->constants.items[rows->constants.count - 1];
+    MDR_TRY(mdr_partition_bounds(&added->value, rows->file->entry, column, &rows->arena, err));
+    if (added->value.all_null || !mdr_type_is_bytes(column->type)) return MDR_OK;
+    if (!(added->dictionary = mdr_dictionary_create())) return mdr_no_memory(err);
+    return mdr_dictionary_add(added->dictionary, added->value.min.bytes, err);
+}
+
+static bool is_partition_column(const mdr_snapshot *snapshot, const mdr_field *leaf) {
+    for (size_t i = 0; !leaf->parent && i < snapshot->partition_column_count; i++)
+        if (!strcmp(snapshot->partition_columns[i]->physical_name, leaf->physical_name))
+            return true;
+    return false;
+}
+
+static mdr_status open_adapter(row_stream *rows, mdr_error *err) {
+    const mdr_snapshot *snapshot = rows->file->snapshot;
+    const mdr_schema *schema = rows->stream.schema, *held = NULL;
+    bool *is_stored = mdr_arena_alloc(&rows->arena, schema->leaf_count + 1, sizeof *is_stored);
+    if (!is_stored) return mdr_no_memory(err);
+    for (size_t i = 0; i < schema->leaf_count; i++) {
+        is_stored[i] = !is_partition_column(snapshot, schema->leaves[i]);
+        if (!is_stored[i]) MDR_TRY(add_constant(rows, schema->leaves[i], err));
+    }
+    if (rows->constants.count) MDR_TRY(mdr_schema_project(&held, schema, is_stored, err));
+    mdr_adapter_options options = {.match = snapshot->field_match};
+    mdr_status status = mdr_adapter_open(&rows->adapter, rows->file->parquet->schema,
+                                         held ? held : schema, &options, err);
+    mdr_schema_release(held);
+    return blame_file(rows, status, err);
+}
+
+mdr_status mdr_table_file_read(mdr_stream **out, const mdr_table_file *file,
+                               const mdr_table_read_options *options, mdr_error *err) {
+    *out = NULL;
+    row_stream *rows = mdr_malloc(sizeof *rows);
+    if (!rows) return mdr_no_memory(err);
+    *rows = (row_stream){{options->schema, next_rows, close_rows}, file};
+    mdr_status status = mdr_batch_init(&rows->batch, options->schema, err);
+    if (status == MDR_OK) status = open_adapter(rows, err);
+    if (status == MDR_OK) {
+        mdr_parquet_read_options stored = {.wanted_leaf = mdr_adapter_needed_leaves(rows->adapter),
+                                           .ranges = options->ranges,
+                                           .range_count = options->range_count,
+                                           .batch_rows = options->batch_rows,
+                                           .batch_bytes = options->batch_bytes,
+                                           .excluded_rows = file->deleted};
+        status = mdr_parquet_read(&rows->stored, file->parquet, &stored, err);
+    }
+    if (status == MDR_OK)
+        *out = &rows->stream;
+    else
+        close_rows(&rows->stream);
+    return status;
+}
+
+static mdr_status test_entry(mdr_verdict *verdict, const mdr_snapshot *snapshot,
+                             const mdr_data_file *entry, const mdr_filter *filter, mdr_arena *arena,
+                             mdr_error *err) {
+    size_t leaf_count = snapshot->schema->leaf_count;
+    mdr_bounds *bounds = mdr_arena_alloc(arena, leaf_count + 1, sizeof *bounds);
+    bool *used = mdr_arena_alloc(arena, leaf_count + 1, sizeof *used);
+    if (!bounds || !used) return mdr_no_memory(err);
+    mdr_filter_mark_leaves(filter, used);
+    for (size_t i = 0; i < snapshot->partition_column_count; i++) {
+        const mdr_field *column = snapshot->partition_columns[i];
+        if (!used[column->first_leaf]) continue;
+        used[column->first_leaf] = false;
+        MDR_TRY(mdr_partition_bounds(&bounds[column->first_leaf], entry, column, arena, err));
+    }
+    *verdict = mdr_filter_test(filter, bounds);
+    if (*verdict != MDR_MATCHES_SOME || !entry->statistics || !memchr(used, true, leaf_count))
+        return MDR_OK;
+    MDR_TRY(mdr_statistics_read(entry->statistics, snapshot->schema, used, bounds, arena, err));
+    /* The log cannot say that a file has no NaN, but our own files have bounds only then. */
+    if (mdr_properties_get(entry->tags, "meander.revision"))
+        for (size_t i = 0; i < leaf_count; i++) bounds[i].no_nan |= bounds[i].has_max;
+    *verdict = mdr_filter_test(filter, bounds);
+    return MDR_OK;
+}
+
+mdr_status mdr_table_file_test(mdr_verdict *verdict, const mdr_snapshot *snapshot,
+                               const mdr_data_file *entry, const mdr_filter *filter,
+                               mdr_error *err) {
+    *verdict = MDR_MATCHES_ALL;
+    if (!filter) return MDR_OK;
+    mdr_arena arena = {0};
+    mdr_status status = test_entry(verdict, snapshot, entry, filter, &arena, err);
+    mdr_arena_free(&arena);
+    return status;
+}
