@@ -150,7 +150,7 @@ mdr_status mdr_scan_save(mdr_scan *scan, const char *location, const mdr_output_
     MDR_CHECK(mdr_store_open(&store, scan->snapshot->session, resolved, err));
     mdr_store *plain = mdr_store_plain(store);
     MDR_CHECK(check_target(scan->snapshot, plain, resolved, err));
-    MDR_CHECK(mdr_output_open(&file, plain, resolved, err));
+    MDR_CHECK(mdr_output_open_replacing(&file, plain, resolved, err));
     MDR_CHECK(write_rows(&output, mdr_output_sink(file), &written, err));
     MDR_CHECK(mdr_output_finish(file, NULL, NULL, NULL, err));
     MDR_CHECK(mdr_store_sync(plain, err));
