@@ -15,6 +15,8 @@ typedef struct mdr_group_encoder mdr_group_encoder; /* Scratch space; one thread
 mdr_status mdr_group_encoder_open(mdr_group_encoder **out, const mdr_schema *schema,
                                   mdr_compression compression, mdr_error *err);
 void mdr_group_encoder_close(mdr_group_encoder *encoder);
+/* Before the first group, for a file that keeps void fields: see mdr_parquet_writer_keep_void(). */
+void mdr_group_encoder_keep_void(mdr_group_encoder *encoder);
 
 /* Encodes the next leaf of a group, so that a caller can gather and encode one column while it is
  * in the cache. After every leaf, in order, take the group. */
@@ -43,7 +45,7 @@ mdr_status mdr_parquet_writer_open(mdr_parquet_writer **out, mdr_sink sink,
                                    mdr_error *err);
 void mdr_parquet_writer_close(mdr_parquet_writer *writer);
 
-/* Stores every void field, for a file outside a table. Call it first, and then add only rows. */
+/* Stores every void field, for a file outside a table. Call it first. */
 void mdr_parquet_writer_keep_void(mdr_parquet_writer *writer);
 
 #define MDR_GROUP_ROWS 131072

@@ -18,7 +18,8 @@ static uint64_t seed = 7;
 
 static void assert_same_bytes(const mdr_buffer *a, const mdr_buffer *b) {
     assert_false(a->failed || b->failed);
-    assert_int_equal(mdr_bytes_compare(mdr_buffer_bytes(a), mdr_buffer_bytes(b)), 0);
+    assert_int_equal(a->size, b->size);
+    assert_memory_equal(a->data, b->data, a->size);
 }
 
 static void run_kernels(mdr_buffer *out, const uint64_t *wide, size_t count, unsigned bits) {

@@ -197,8 +197,8 @@ static void append_path(mdr_buffer *out, const mdr_field *field) {
 }
 
 void mdr_put_column_path(mdr_struct_writer *writer, int field, const mdr_field *leaf) {
-    size_t length = 0;
-    for (const mdr_field *part = leaf; part; part = part->parent)
+    size_t length = 1;
+    for (const mdr_field *part = leaf->parent; part; part = part->parent)
         length += entry_name(part) ? 2 : 1;
     mdr_put_list(writer, field, MDR_WIRE_BINARY, length);
     append_path(writer->out, leaf);

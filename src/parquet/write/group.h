@@ -34,7 +34,4 @@ mdr_encoded_group *mdr_encoded_group_create(size_t most_chunks);
 /* Moves the bytes that `value` borrows into the group. False when memory runs out. */
 bool mdr_encoded_group_keep(mdr_encoded_group *group, mdr_bytes *value);
 
-/* Makes an encoder that has encoded nothing yet store the columns that it would omit. */
-void mdr_group_encoder_keep_void(mdr_group_encoder *encoder);
-
 #endif

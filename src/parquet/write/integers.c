@@ -256,8 +256,12 @@ MDR_ALWAYS_INLINE void fill_narrow_block(delta_block *restrict block, const uint
 
 MDR_ALWAYS_INLINE void fill_wide_block(delta_block *restrict block, const uint64_t *values,
                                        size_t count) {
-    for (size_t i = 0; i < count; i++) block->wide[i] = values[i + 1] - values[i];
-    block->min = integer_range(block->wide, 8, count).min;
+    int64_t min = INT64_MAX;
+    for (size_t i = 0; i < count; i++) {
+        block->wide[i] = values[i + 1] - values[i];
+        min = MDR_MIN(min, (int64_t)block->wide[i]);
+    }
+    block->min = min;
     for (size_t i = count; i < BLOCK_VALUES; i++) block->wide[i] = (uint64_t)block->min;
     for (size_t part = 0; part < MINIBLOCKS; part++) {
         uint64_t any = 0, *deltas = block->wide + part * MINIBLOCK_VALUES;

@@ -285,7 +285,7 @@ static void encode_strings(mdr_value_encoder *encoder, size_t first, size_t coun
     uint32_t *lengths = take_integers(encoder, 2 * count, out);
     if (!lengths) return;
     uint32_t *prefixes = lengths + count;
-    mdr_bytes previous = {0};
+    mdr_bytes previous = {values.values.data, 0};
     for (size_t i = 0; i < count; i++) {
         mdr_bytes text = mdr_vector_bytes(&values, first + i);
         prefixes[i] = prefixed ? (uint32_t)shared_prefix(text, previous) : 0;
