@@ -47,7 +47,9 @@ static mdr_status consult_whole_file(const cell *at, mdr_error *err) {
     mdr_cell_reader *reader = at->reader;
     if (!reader->whole_file) {
         MDR_TRY(mdr_inference_open(&reader->whole_file, reader->schema, true, err));
-        MDR_TRY(mdr_inference_add_file(reader->whole_file, reader->file, err));
+        mdr_status status = mdr_inference_add_file(reader->whole_file, reader->file, err);
+        reader->failed_elsewhere = status != MDR_OK;
+        MDR_TRY(status);
     }
     mdr_inference_narrow(reader->whole_file, at->field, at->conventions);
     return MDR_OK;

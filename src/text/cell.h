@@ -10,6 +10,7 @@ typedef struct {
     mdr_text_file *file;
     const mdr_schema *schema;
     mdr_inference *whole_file; /* Made when a value first has two readings. */
+    bool failed_elsewhere;     /* The error is about another line, which it names. */
     mdr_buffer bytes;
 } mdr_cell_reader;
 

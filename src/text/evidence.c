@@ -154,12 +154,16 @@ void mdr_evidence_share(const mdr_evidence *evidence, mdr_conventions *of_file) 
 void mdr_evidence_end_file(mdr_evidence *evidence, const mdr_text_file *file,
                            mdr_conventions of_file) {
     mdr_conventions *own = &evidence->conventions;
-    if (own->marks & of_file.marks) own->marks &= of_file.marks;
     if (own->orders & of_file.orders) own->orders &= of_file.orders;
-    /* Where commas separate values, a point is the decimal mark unless something says otherwise. */
-    if (own->marks == MDR_MARK_ANY && of_file.marks && !evidence->has_comma &&
-        (file->syntax == MDR_TEXT_JSON || file->options.delimiter == ','))
-        own->marks = MDR_MARK_POINT;
+    /* Where commas separate values, a point is the decimal mark. Another column's "1,2" may be a
+     * list, so it is enough to raise doubt but not to turn 1.234 into thousands. */
+    bool expects_point =
+        !evidence->has_comma && (file->syntax == MDR_TEXT_JSON || file->options.delimiter == ',');
+    if (expects_point && own->marks == MDR_MARK_ANY) {
+        if (of_file.marks & MDR_MARK_POINT) own->marks = MDR_MARK_POINT;
+    } else if (own->marks & of_file.marks) {
+        own->marks &= of_file.marks;
+    }
     for (unsigned mark = MDR_MARK_POINT; mark <= MDR_MARK_COMMA; mark++)
         if (own->marks & mark) widen(&evidence->range, &evidence->range_by_mark[mark - 1]);
 }

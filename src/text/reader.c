@@ -182,6 +182,7 @@ static mdr_status next_batch(mdr_stream *stream, mdr_batch **out, mdr_error *err
         MDR_TRY(mdr_records_next(&text->records, err));
         if (!record->tokens.count) break;
         mdr_status status = put_row(text, record->tokens.items, err);
+        if (text->cells.failed_elsewhere) return status;
         MDR_TRY(mdr_wrap(err, status, "line %" PRIu64, record->line));
         text->batch.row_count++;
     }
