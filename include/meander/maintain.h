@@ -1,6 +1,67 @@
+/* Deleting the files that a table no longer needs, and going back to an earlier version. */
 #ifndef MEANDER_MAINTAIN_H
 #define MEANDER_MAINTAIN_H
 
 #include <meander/table.h>
+
+typedef enum {
+    MDR_VACUUM_REMOVED = 0,     /* Deleted: the log let go of it before the retention began. */
+    MDR_VACUUM_UNCOMMITTED = 1, /* Deleted: Meander wrote it, and the log does not name it. */
+    MDR_VACUUM_UNKNOWN = 2      /* Kept: neither the log's nor Meander's. */
+} mdr_vacuum_finding;
+
+typedef struct {
+    size_t struct_size;
+    bool dry_run;
+    bool force; /* Allows periods shorter than the defaults. */
+    /* Keeps what any version of this period needs. Negative: the table's
+     * delta.deletedFileRetentionDuration, or 7 days. */
+    int64_t retain_ms;
+    /* Keeps Meander's uncommitted files of this period, as a running job may yet commit them.
+     * Negative: `retain_ms`, and at least a day. */
+    int64_t retain_uncommitted_ms;
+    /* Or NULL. Told of each file, in order of `path`, which is below the table and is lent. */
+    void (*found)(void *found_state, mdr_vacuum_finding finding, const char *path, uint64_t bytes);
+    void *found_state;
+} mdr_vacuum_options;
+#define MDR_VACUUM_OPTIONS_INIT                                                                    \
+    { sizeof(mdr_vacuum_options), false, false, -1, -1 }
+
+typedef struct {
+    size_t struct_size;
+    mdr_write_summary write;                 /* Only the version: vacuum commits nothing. */
+    uint64_t files_deleted, bytes_deleted;   /* On a dry run, those that would be. */
+    uint64_t files_retained, bytes_retained; /* Not live, but too recent to delete. */
+    uint64_t files_unknown, bytes_unknown;
+} mdr_vacuum_result;
+#define MDR_VACUUM_RESULT_INIT                                                                     \
+    { sizeof(mdr_vacuum_result) }
+
+/* Deletes files that the log removed, and those that a failed Meander job left. It never deletes
+ * outside the table's folder, through a link to a folder, or in a table nested in it. */
+MDR_API mdr_status mdr_table_vacuum(mdr_table *table, const mdr_vacuum_options *options,
+                                    mdr_vacuum_result *result, mdr_error *err);
+
+typedef struct {
+    size_t struct_size;
+    bool dry_run;
+    int64_t version; /* Required. */
+} mdr_restore_options;
+#define MDR_RESTORE_OPTIONS_INIT                                                                   \
+    { sizeof(mdr_restore_options), false, -1 }
+
+typedef struct {
+    size_t struct_size;
+    mdr_write_summary write;
+    uint64_t files_to_add, files_to_remove; /* Planned, on a dry run too. */
+    bool metadata_differs;                  /* The schema, partitioning or settings go back too. */
+} mdr_restore_result;
+#define MDR_RESTORE_RESULT_INIT                                                                    \
+    { sizeof(mdr_restore_result) }
+
+/* Commits a new version with the files, schema and settings of an earlier one. It writes no data.
+ * MDR_INVALID when a file of that version is gone. */
+MDR_API mdr_status mdr_table_restore(mdr_table *table, const mdr_restore_options *options,
+                                     mdr_restore_result *result, mdr_error *err);
 
 #endif

@@ -14,9 +14,9 @@ mdr_status mdr_protocol_read(mdr_protocol *out, const mdr_node *action, mdr_aren
 void mdr_protocol_write(mdr_buffer *out, const mdr_protocol *protocol);
 
 /* Whether it lists the feature or its preview, or its versions imply it. */
-bool mdr_protocol_has(const mdr_protocol *protocol, const char *feature);
+bool mdr_protocol_has(const mdr_protocol *protocol, const char *name);
 /* Raises it as little as gives it the feature, which must be a known one. */
-mdr_status mdr_protocol_require(mdr_protocol *protocol, const char *feature, mdr_arena *arena,
+mdr_status mdr_protocol_require(mdr_protocol *protocol, const char *name, mdr_arena *arena,
                                 mdr_error *err);
 
 typedef enum {

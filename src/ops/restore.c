@@ -1,0 +1,134 @@
+/* Restore commits the difference between the latest version and an earlier one. Files come back
+ * with their tags, so what was indexed then is indexed again. */
+#include <inttypes.h>
+#include <meander/maintain.h>
+#include <stdio.h>
+
+#include "base/parallel.h"
+#include "table/contents.h"
+#include "table/revision.h"
+
+typedef MDR_ARRAY(const mdr_data_file *) file_list;
+
+typedef struct {
+    const mdr_table *table;
+    mdr_restore_options options;
+    mdr_snapshot *older;
+    file_list returning;
+    mdr_restore_result result;
+} restore;
+
+static bool same_deletions(const mdr_deletion_vector *a, const mdr_deletion_vector *b) {
+    if (!a || !b) return a == b;
+    return a->offset == b->offset && strcmp(a->path_or_inline, b->path_or_inline) == 0;
+}
+
+/* The files of `from` that `other` lacks. */
+static mdr_status subtract(file_list *out, const mdr_snapshot *from, const mdr_snapshot *other,
+                           mdr_error *err) {
+    mdr_map places = {0};
+    bool has_room = true;
+    out->count = 0;
+    for (size_t i = 0; has_room && i < other->file_count; i++)
+        has_room = mdr_map_put(&places, mdr_bytes_of(other->files[i].path), i);
+    for (size_t i = 0; has_room && i < from->file_count; i++) {
+        const mdr_data_file *file = &from->files[i];
+        size_t place = mdr_map_get(&places, mdr_bytes_of(file->path));
+        if (place == MDR_NONE ||
+            !same_deletions(file->deletion_vector, other->files[place].deletion_vector))
+            has_room = MDR_ARRAY_PUSH(out, file);
+    }
+    mdr_map_free(&places);
+    return mdr_allocated(has_room, err);
+}
+
+static mdr_status check_stored(const mdr_snapshot *older, const char *location, uint64_t size,
+                               mdr_error *err) {
+    mdr_entry entry;
+    mdr_status status = mdr_store_stat(older->store, location, &entry, err);
+    if (status == MDR_OK && (size == MDR_SIZE_UNKNOWN || size == entry.size)) return MDR_OK;
+    if (status != MDR_OK && status != MDR_NOT_FOUND) return status;
+    return mdr_fail(err, MDR_INVALID,
+                    "version %" PRId64 " of %s cannot be restored: %s %s; choose a later version",
+                    older->version, older->name, location,
+                    status == MDR_OK ? "has been overwritten" : "is gone, probably to a vacuum");
+}
+
+static mdr_status check_returning(void *context, size_t index, size_t worker, mdr_error *err) {
+    (void)worker;
+    const restore *state = context;
+    const mdr_data_file *file = state->returning.items[index];
+    char *data, *vector;
+    mdr_status status = mdr_contents_locate(&data, &vector, state->older, file, err);
+    if (status == MDR_OK) status = check_stored(state->older, data, file->size, err);
+    if (status == MDR_OK && vector)
+        status = check_stored(state->older, vector, MDR_SIZE_UNKNOWN, err);
+    mdr_free(data);
+    mdr_free(vector);
+    return status == MDR_OK ? mdr_session_poll(state->older->session, err) : status;
+}
+
+static bool any_file(void *state, const mdr_data_file *file) {
+    (void)state;
+    (void)file;
+    return true;
+}
+
+static mdr_status commit(restore *state, mdr_transaction *transaction, const mdr_snapshot *latest,
+                         const file_list *leaving, mdr_error *err) {
+    char version[24];
+    snprintf(version, sizeof version, "%" PRId64, state->older->version);
+    MDR_TRY(mdr_transaction_describe(transaction, "version", version, err));
+    /* The result must be that version exactly, so any other change of files is a conflict. */
+    mdr_transaction_watch_additions(transaction, any_file, NULL);
+    for (size_t i = 0; i < latest->file_count; i++)
+        MDR_TRY(mdr_transaction_depend_on(transaction, &latest->files[i], err));
+    for (size_t i = 0; i < leaving->count; i++)
+        MDR_TRY(mdr_transaction_remove(transaction, leaving->items[i], err));
+    for (size_t i = 0; i < state->returning.count; i++)
+        MDR_TRY(mdr_transaction_add_existing(transaction, state->returning.items[i], err));
+    return mdr_transaction_commit(transaction, &state->result.write, err);
+}
+
+static mdr_status attempt(void *context, mdr_error *err) {
+    restore *state = context;
+    mdr_restore_result *result = &state->result;
+    mdr_snapshot *latest = NULL;
+    mdr_transaction *transaction = NULL;
+    file_list leaving = {0};
+    mdr_status status;
+    MDR_CHECK(mdr_snapshot_load(&latest, state->table, MDR_LATEST, err));
+    MDR_CHECK(mdr_revision_check_format(latest, err));
+    MDR_CHECK(mdr_transaction_begin(&transaction, latest, MDR_WRITE_CHANGE, "RESTORE", err));
+    MDR_CHECK(
+        mdr_transaction_rewind_metadata(transaction, state->older, &result->metadata_differs, err));
+    MDR_CHECK(subtract(&leaving, latest, state->older, err));
+    MDR_CHECK(subtract(&state->returning, state->older, latest, err));
+    MDR_CHECK(mdr_parallel(latest->session->options.threads, state->returning.count,
+                           check_returning, state, err));
+    result->write.version = latest->version;
+    result->files_to_add = state->returning.count;
+    result->files_to_remove = leaving.count;
+    if (!state->options.dry_run &&
+        (leaving.count || state->returning.count || result->metadata_differs))
+        MDR_CHECK(commit(state, transaction, latest, &leaving, err));
+cleanup:
+    mdr_free(leaving.items);
+    mdr_transaction_close(transaction);
+    mdr_snapshot_close(latest);
+    return status;
+}
+
+mdr_status mdr_table_restore(mdr_table *table, const mdr_restore_options *options,
+                             mdr_restore_result *result, mdr_error *err) {
+    restore state = {table, MDR_RESTORE_OPTIONS_INIT, .result = MDR_RESTORE_RESULT_INIT};
+    MDR_TRY(mdr_options_read(&state.options, options, err));
+    if (!table || state.options.version < 0)
+        return mdr_fail(err, MDR_INVALID, "restore needs a table and a version");
+    MDR_TRY(mdr_snapshot_load(&state.older, table, state.options.version, err));
+    mdr_status status = mdr_retry_conflicts(table->session, attempt, &state, err);
+    if (status == MDR_OK) mdr_result_write(result, &state.result);
+    mdr_free(state.returning.items);
+    mdr_snapshot_close(state.older);
+    return status;
+}

@@ -1,0 +1,96 @@
+#include "table/contents.h"
+
+#include <stdlib.h>
+
+#include "delta/deletion_vector.h"
+#include "delta/listing.h"
+#include "delta/path.h"
+#include "source/walk.h"
+
+typedef struct {
+    const char *location;
+    int depth;
+    bool is_spill;
+} folder;
+
+typedef struct {
+    mdr_contents *contents;
+    size_t root_size;
+    MDR_ARRAY(folder) pending;
+    folder current;
+    bool is_other_table;
+} tree_walk;
+
+static mdr_status add_folder(tree_walk *walk, const char *name, bool is_spill, mdr_error *err) {
+    folder child = {mdr_arena_format(&walk->contents->arena, "%s/%s", walk->current.location, name),
+                    walk->current.depth + 1, is_spill};
+    return mdr_allocated(child.location && MDR_ARRAY_PUSH(&walk->pending, child), err);
+}
+
+static mdr_status note_folder(tree_walk *walk, const mdr_entry *entry, mdr_error *err) {
+    bool at_root = walk->current.depth == 0;
+    walk->is_other_table |= !at_root && strcmp(entry->name, MDR_LOG_FOLDER) == 0;
+    if (entry->is_link || walk->current.depth >= MDR_MAX_FOLDER_DEPTH) return MDR_OK;
+    bool is_ours = at_root && (strcmp(entry->name, "_change_data") == 0 ||
+                               strcmp(entry->name, "_meander") == 0);
+    if (!is_ours && mdr_is_hidden_name(entry->name, true)) return MDR_OK;
+    return add_folder(walk, entry->name, walk->current.is_spill, err);
+}
+
+static mdr_status note_entry(void *state, const mdr_entry *entry, mdr_error *err) {
+    tree_walk *walk = state;
+    if (strcmp(walk->current.location + walk->root_size, "/_meander") == 0) {
+        bool is_spill = entry->is_folder && !entry->is_link && strcmp(entry->name, "tmp") == 0;
+        return is_spill ? add_folder(walk, entry->name, true, err) : MDR_OK;
+    }
+    if (entry->is_folder) return note_folder(walk, entry, err);
+    if (!walk->current.is_spill && mdr_is_hidden_name(entry->name, false)) return MDR_OK;
+    const char *location =
+        mdr_arena_format(&walk->contents->arena, "%s/%s", walk->current.location, entry->name);
+    if (!location) return mdr_no_memory(err);
+    mdr_stored_file file = {location,       location + walk->root_size + 1,
+                            entry->size,    entry->modified_ms,
+                            entry->is_link, walk->current.is_spill};
+    return mdr_allocated(MDR_ARRAY_PUSH(&walk->contents->files, file), err);
+}
+
+static int compare_paths(const void *a, const void *b) {
+    return strcmp(((const mdr_stored_file *)a)->relative, ((const mdr_stored_file *)b)->relative);
+}
+
+mdr_status mdr_contents_list(mdr_contents *contents, const mdr_table *table, mdr_error *err) {
+    tree_walk walk = {contents, strlen(table->root)};
+    mdr_status status;
+    MDR_CHECK(mdr_allocated(MDR_ARRAY_PUSH(&walk.pending, (folder){table->root}), err));
+    while (walk.pending.count) {
+        walk.current = walk.pending.items[--walk.pending.count];
+        walk.is_other_table = false;
+        size_t file_count = contents->files.count, folder_count = walk.pending.count;
+        status = mdr_store_list(table->store, walk.current.location, NULL, note_entry, &walk, err);
+        if (status == MDR_NOT_FOUND) status = MDR_OK;
+        MDR_CHECK(status);
+        if (!walk.is_other_table) continue;
+        contents->files.count = file_count;
+        walk.pending.count = folder_count;
+    }
+    if (contents->files.count)
+        qsort(contents->files.items, contents->files.count, sizeof(mdr_stored_file), compare_paths);
+cleanup:
+    mdr_free(walk.pending.items);
+    return status;
+}
+
+void mdr_contents_free(mdr_contents *contents) {
+    mdr_free(contents->files.items);
+    mdr_arena_free(&contents->arena);
+    *contents = (mdr_contents){0};
+}
+
+mdr_status mdr_contents_locate(char **data, char **deletion_vector, const mdr_snapshot *snapshot,
+                               const mdr_data_file *file, mdr_error *err) {
+    *data = *deletion_vector = NULL;
+    if (file->deletion_vector)
+        MDR_TRY(mdr_deletion_vector_locate(deletion_vector, snapshot->root, file->deletion_vector,
+                                           err));
+    return mdr_log_path_resolve(data, snapshot->root, file->path, err);
+}

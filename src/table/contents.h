@@ -1,0 +1,32 @@
+/* The files that are in a table's folder, and where the log's files are stored. */
+#ifndef MDR_TABLE_CONTENTS_H
+#define MDR_TABLE_CONTENTS_H
+
+#include "table/snapshot.h"
+
+typedef struct {
+    const char *location;
+    const char *relative; /* The end of `location`: the path below the table. */
+    uint64_t size;
+    int64_t modified_ms;
+    bool is_link;
+    bool is_spill; /* Under `_meander/tmp/`. */
+} mdr_stored_file;
+
+/* Start it zeroed. */
+typedef struct {
+    MDR_ARRAY(mdr_stored_file) files; /* Sorted by path. */
+    mdr_arena arena;
+} mdr_contents;
+
+/* Lists data, deletion vector, change data and spill files, and any that could be mistaken for
+ * them. It leaves out hidden names, links to folders, and tables nested in this one. */
+mdr_status mdr_contents_list(mdr_contents *contents, const mdr_table *table, mdr_error *err);
+void mdr_contents_free(mdr_contents *contents);
+
+/* The locations of a file and of its deletion vector, where that is a file too. The caller frees
+ * both, also on failure. */
+mdr_status mdr_contents_locate(char **data, char **deletion_vector, const mdr_snapshot *snapshot,
+                               const mdr_data_file *file, mdr_error *err);
+
+#endif

@@ -1,0 +1,71 @@
+"""Restore makes an earlier version the latest, for every reader."""
+
+import pytest
+from delta_logs import actions, commit, golden, numbers, protocol, settings, write_each
+from deltalake import DeltaTable, write_deltalake
+from support import assert_same_rows, delta_rows, error, fingerprint, report, run, scan
+
+
+@pytest.fixture
+def table(tmp_path):
+    table = write_each(tmp_path / "table", [1, 2], [3], partition_by="p")
+    DeltaTable(table).delete("id = 1")
+    return table
+
+
+def test_every_version_comes_back(table):
+    wider = numbers(4).append_column("note", [["new"]])
+    write_deltalake(table, wider, mode="overwrite", schema_mode="overwrite", partition_by="p")
+    for version in 1, 3, 0, 2:
+        assert report("restore", table, "--version", version)["committed"]
+        assert_same_rows(delta_rows(table), delta_rows(table, version))
+        assert_same_rows(scan(table), delta_rows(table, version))
+    assert DeltaTable(table).history(1)[0]["operation"] == "RESTORE"
+
+
+def test_dry_run_and_repeat_commit_nothing(table):
+    before = fingerprint(table)
+    plan = report("restore", table, "--version", 0, "--dry-run")
+    assert (plan["committed"], plan["files_to_add"], plan["files_to_remove"]) == (False, 1, 1)
+    assert fingerprint(table) == before
+    assert report("restore", table, "--version", 0)["version"] == 3
+    assert not report("restore", table, "--version", 0)["committed"]
+
+
+def test_indexed_files_come_back_indexed(table):
+    run("convert", table, "--columns", "id")
+    version = report("optimize", table)["version"]
+    files = report("files", table)["files"]
+    run("restore", table, "--version", 0)
+    assert "meander.lastRevisionID" not in DeltaTable(table).metadata().configuration
+    run("restore", table, "--version", version)
+    assert report("files", table)["files"] == files
+    assert not report("optimize", table)["committed"]
+
+
+def test_deletion_vectors_come_and_go(shared, tmp_path):
+    table = golden(shared, "log-replay-dv-key-cases", tmp_path)
+    for version in 1, 0, 3:
+        run("restore", table, "--version", version)
+        assert_same_rows(delta_rows(table), delta_rows(table, version))
+        assert_same_rows(scan(table), delta_rows(table, version))
+
+
+def test_in_commit_timestamps_stay_on(table):
+    enabled = settings(table, {"delta.enableInCommitTimestamps": "true", "later": "1"})
+    info = {"commitInfo": {"inCommitTimestamp": 1}}
+    commit(table, info, protocol(["inCommitTimestamp"]), enabled)
+    run("restore", table, "--version", 0)
+    configuration = actions(table, "metaData")[0]["configuration"]
+    assert configuration == {"delta.enableInCommitTimestamps": "true"}
+
+
+def test_refusals_leave_the_table_alone(table):
+    run("vacuum", table, "--retain", 0, "--force")
+    before = fingerprint(table)
+    assert "is gone" in error("restore", table, "--version", 0, code=2)
+    assert "no version 9" in error("restore", table, "--version", 9, code=2)
+    assert "--version" in error("restore", table, code=2)
+    assert fingerprint(table) == before
+    commit(table, settings(table, {"delta.appendOnly": "true"}))
+    assert "delta.appendOnly" in error("restore", table, "--version", 2, code=4)

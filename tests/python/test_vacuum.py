@@ -1,0 +1,165 @@
+"""Vacuum deletes what the log let go, and nothing else."""
+
+import os
+import shutil
+import time
+import uuid
+
+import pyarrow.parquet as pq
+import pytest
+from delta_logs import actions, commit, commits, golden, numbers, protocol, settings, write_each
+from deltalake import DeltaTable
+from support import assert_same_rows, delta_rows, error, fingerprint, report, run, scan
+
+NOW = ["--retain", "0", "--force"]
+DAY = 86400
+
+
+def age(days, *paths):
+    for path in paths:
+        os.utime(path, (time.time() - days * DAY,) * 2, follow_symlinks=False)
+
+
+def removal(path, days_ago=0):
+    when = int((time.time() - days_ago * DAY) * 1000)
+    return {"remove": {"path": path, "deletionTimestamp": when, "dataChange": True}}
+
+
+def plant(path, days_old=30):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("planted")
+    age(days_old, path)
+    return path
+
+
+@pytest.fixture
+def table(tmp_path):
+    """Two live files that are a month old."""
+    table = write_each(tmp_path / "table", [1], [2, 3])
+    age(30, *table.glob("*.parquet"))
+    return table
+
+
+def path_of(table, version):
+    return actions(table, "add", version)[0]["path"]
+
+
+def test_retention_counts_from_removal(table):
+    commit(table, removal(path_of(table, 0), days_ago=8))
+    age(8, commits(table)[-1])
+    commit(table, removal(path_of(table, 1)))
+    before = fingerprint(table)
+    planned = report("vacuum", table, "--dry-run")
+    assert fingerprint(table) == before
+    done = report("vacuum", table)
+    assert planned["deleted"] == done["deleted"] == [path_of(table, 0)]
+    assert (done["files_retained"], done["committed"], done["version"]) == (1, False, 3)
+    assert set(before) - set(fingerprint(table)) == {path_of(table, 0)}
+    assert_same_rows(delta_rows(table, 2), numbers(2, 3))
+
+
+def test_short_retention_needs_force(table):
+    assert "--force" in error("vacuum", table, "--retain", "6d", code=2)
+    assert "--force" in error("vacuum", table, "--retain-uncommitted", "1h", code=2)
+    commit(table, settings(table, {"delta.deletedFileRetentionDuration": "interval 1 day 2 hours"}))
+    run("vacuum", table, "--retain", "26h")
+    assert "26 hours" in error("vacuum", table, "--retain", "25h", code=2)
+
+
+def test_removal_that_a_checkpoint_forgot(table):
+    commit(table, removal(path_of(table, 0), days_ago=20))
+    age(20, commits(table)[-1])
+    DeltaTable(table).create_checkpoint()
+    assert report("vacuum", table)["deleted"] == [path_of(table, 0)]
+
+
+def test_strangers_are_reported_and_fresh_uncommitted_files_stay(table):
+    run("convert", table, "--columns", "id")
+    run("optimize", table)
+    ours = path_of(table, -1)
+
+    def our_name():
+        return f"meander-{uuid.uuid4()}.parquet"
+
+    old = [plant(table / our_name()), plant(table / "_meander" / "tmp" / "job" / "spill")]
+    fresh = plant(table / our_name(), days_old=0)
+    plant(table / "notes" / "theirs.parquet")
+    plant(table / "_meander" / "manifest" / our_name())
+    plant(table / "nested" / our_name())
+    plant(table / "nested" / "_delta_log" / f"{0:020}.json")
+    before = set(fingerprint(table))
+    done = report("vacuum", table, *NOW)
+    gone = {path_of(table, 0), path_of(table, 1), *(str(p.relative_to(table)) for p in old)}
+    assert before - set(fingerprint(table)) == set(done["deleted"]) == gone
+    assert done["unknown"] == ["notes/theirs.parquet"]
+    assert "notes/theirs.parquet" in run("vacuum", table).stdout
+    assert report("vacuum", table, *NOW, "--retain-uncommitted", 0)["deleted"] == [fresh.name]
+    assert (table / ours).exists()
+
+
+@pytest.mark.parametrize("spelling", ["a%20b.parquet", "./a b.parquet", "{url}", "{alias}", "link"])
+def test_live_file_under_another_spelling_stays(table, spelling):
+    add = actions(table, "add", 0)[0]
+    target = (table / add["path"]).rename(table / "a b.parquet")
+    (table.parent / "alias").symlink_to(table)
+    (table / "link").symlink_to(target)
+    live = spelling.format(url=target.as_uri(), alias=table.parent / "alias" / target.name)
+    commit(table, removal(add["path"]), removal("a b.parquet"), {"add": add | {"path": live}})
+    assert report("vacuum", table, *NOW)["deleted"] == []
+    assert_same_rows(scan(table), numbers(1, 2, 3))
+
+
+def test_nothing_outside_the_table_is_deleted(table):
+    outside = plant(table.parent / "outside" / "kept.parquet")
+    (table / "linked").symlink_to(outside.parent)
+    paths = ["../outside/kept.parquet", str(outside), outside.as_uri(), "linked/kept.parquet"]
+    commit(table, *map(removal, [*paths, f"_delta_log/{0:020}.json"]))
+    assert report("vacuum", table, *NOW)["deleted"] == []
+    assert outside.exists()
+
+
+def test_new_file_under_a_removed_name_stays(table):
+    DeltaTable(table).delete("id = 1")
+    plant(table / path_of(table, 0))
+    assert report("vacuum", table, *NOW)["unknown"] == [path_of(table, 0)]
+
+
+def test_deletion_vectors_go_only_with_their_files(shared, tmp_path):
+    table = golden(shared, "dv-partitioned-with-checkpoint", tmp_path)
+    rows = scan(table)
+    assert report("vacuum", table, *NOW)["files_deleted"] > 0
+    assert_same_rows(delta_rows(table), rows)
+    run("convert", table, "--columns", "col1")
+    run("optimize", table)
+    run("vacuum", table, *NOW)
+    assert list(table.rglob("deletion_vector_*.bin")) == []
+    assert_same_rows(delta_rows(table), rows)
+
+
+def test_change_files_last_for_the_retention(tmp_path):
+    write_each(tmp_path, [1, 2], configuration={"delta.enableChangeDataFeed": "true"})
+    DeltaTable(tmp_path).delete("id = 1")
+    changes = actions(tmp_path, "cdc")[0]["path"]
+    age(30, tmp_path / changes)
+    assert report("vacuum", tmp_path)["deleted"] == []
+    assert changes in report("vacuum", tmp_path, *NOW)["deleted"]
+
+
+def test_refusals(table):
+    commit(table, protocol(["future"]))
+    assert "future" in error("vacuum", table, code=4)
+    shutil.rmtree(table / "_delta_log")
+    assert "no Delta log" in error("vacuum", table, code=2)
+
+
+def test_way_back_to_a_plain_folder(tmp_path):
+    rows = numbers(*range(100))
+    for part in rows.slice(0, 50), rows.slice(50):
+        pq.write_to_dataset(part, tmp_path, partition_cols=["p"])
+    run("convert", tmp_path, "--columns", "id")
+    run("optimize", tmp_path)
+    assert pq.read_table(tmp_path).num_rows == 200
+    done = report("vacuum", tmp_path, *NOW, "--retain-uncommitted", 0)
+    assert done["files_retained"] == done["files_unknown"] == 0
+    shutil.rmtree(tmp_path / "_delta_log")
+    assert_same_rows(pq.read_table(tmp_path), rows)
