@@ -20,7 +20,7 @@
 #define PROGRESS_PERIOD_SECONDS 0.1
 enum { EXIT_CANCELLED = 130, USUAL_COLUMNS = 80 };
 
-static atomic_bool cancel_requested, pipe_closed;
+static atomic_bool cancel_requested, pipe_closed, screen_taken;
 static bool is_quiet, stdout_is_file;
 static int print_errno; /* Of the first cli_print() that failed. */
 
@@ -80,7 +80,9 @@ static void draw_progress(const mdr_progress *progress, double elapsed) {
                        figure(progress->total).text);
     else
         (void)snprintf(amount, sizeof amount, "%s", figure(progress->done).text);
-    if (rate >= 1 && rate < 1e18)
+    if (rate > 0 && rate < 10 && !in_bytes)
+        (void)snprintf(speed, sizeof speed, ", %.2f %s/s", rate, unit);
+    else if (rate > 0 && rate < 1e18)
         (void)snprintf(speed, sizeof speed, ", %s%s%s/s", figure((uint64_t)rate).text, space, unit);
     if (rate > 0 && has_end)
         (void)snprintf(left, sizeof left, ", %s left",
@@ -102,7 +104,7 @@ static void on_progress(void *state, const mdr_progress *progress) {
         meter.stage_done = progress->done;
         meter.total = progress->total;
     }
-    if (now >= meter.next_time) {
+    if (now >= meter.next_time && !screen_taken) {
         draw_progress(progress, now - meter.stage_time);
         meter.next_time = now + PROGRESS_PERIOD_SECONDS;
     }
@@ -186,8 +188,8 @@ static mdr_status output_failure(int cause, mdr_error *err) {
 
 static mdr_status write_stdout(void *state, const void *data, size_t size, mdr_error *err) {
     (void)state;
-    /* The rows may reach this terminal through a pipe too. */
-    if (!stdout_is_file) erase_progress();
+    /* The rows may reach this terminal through a pipe too, as they do with a pager. */
+    if (!stdout_is_file && !atomic_exchange(&screen_taken, true)) erase_progress();
     for (const char *next = data; size;) {
         if (cancel_requested) return output_failure(EINTR, err);
         ssize_t written = write(STDOUT_FILENO, next, size);

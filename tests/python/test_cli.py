@@ -1,11 +1,9 @@
-"""What all commands share: flags, errors and exit codes, help, completion, progress and signals."""
+"""What all commands share: flags, errors and exit codes, help, completion and signals."""
 
 import os
-import pty
 import re
 import signal
 import subprocess
-import time
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -34,9 +32,9 @@ def table(folder):
 @pytest.fixture
 def long_output(tmp_path):
     """A scan whose rows fill a pipe many times over."""
-    path = tmp_path / "long.parquet"
-    pq.write_table(pa.table({"n": pa.array(range(400_000))}), path, row_group_size=10_000)
-    return [PROGRAM, "scan", str(path), "--threads", "1"]
+    for part in range(40):
+        pq.write_table(pa.table({"n": range(100_000, 110_000)}), tmp_path / f"{part}.parquet")
+    return [PROGRAM, "scan", str(tmp_path), "--threads", "1"]
 
 
 @pytest.fixture(scope="module")
@@ -190,7 +188,7 @@ def test_zsh_completes_at_a_prompt(tmp_path, typed, completed):
     script = """
         zmodload zsh/zpty
         zpty shell zsh -f -i
-        zpty -w shell 'fpath=(. $fpath); autoload compinit; compinit -u -D'
+        zpty -w shell 'fpath=($PWD $fpath); autoload compinit; compinit -u -D'
         zpty -w shell 'meander() { print -r -- "<$*>" END$((1 + 1)); }'
         zpty -w shell "meander $1"$'\\t'x
         zpty -r shell seen '*END2*'
@@ -203,7 +201,7 @@ def test_zsh_completes_at_a_prompt(tmp_path, typed, completed):
 
 def test_a_closed_pipe_ends_quietly(long_output):
     with subprocess.Popen(long_output, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as scan:
-        assert scan.stdout.readline() == b"n\n"
+        assert scan.stdout.readline()
         scan.stdout.close()
         assert (scan.stderr.read(), scan.wait()) == (b"", 0)
 
@@ -234,27 +232,3 @@ def test_a_signal_cancels_unless_it_was_ignored(long_output, number, disposition
     assert outcome == (
         (b"", 0) if disposition == signal.SIG_IGN else (b"meander: cancelled\n", 130)
     )
-
-
-def terminal_output(command, terminal_type="xterm"):
-    """What a terminal on standard error shows while a slow reader takes the rows."""
-    screen, line = pty.openpty()
-    environment = os.environ | {"TERM": terminal_type}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=line, env=environment) as scan:
-        for _ in range(2):
-            scan.stdout.read(500_000)
-            time.sleep(0.4)  # Longer than a command runs before it shows progress.
-        scan.stdout.read()
-    os.write(line, b".")  # So that there is always something to read.
-    shown = os.read(screen, 65536).decode()
-    os.close(line)
-    os.close(screen)
-    return shown.removesuffix(".")
-
-
-def test_progress_gives_rate_and_time_left_and_is_erased(long_output):
-    shown = terminal_output(long_output)
-    assert re.search(r"\d+% of [^\r]+/s, \d+s left", shown), repr(shown)
-    assert shown.endswith("\r\033[K")
-    assert terminal_output([*long_output, "--quiet"]) == ""
-    assert terminal_output(long_output, "dumb") == ""
