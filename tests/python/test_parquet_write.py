@@ -21,6 +21,7 @@ MINUTE = 60_000_000
 def rewrite(rows, folder, *arguments, **options):
     source, output = folder / "source.parquet", folder / "out" / "rows.parquet"
     output.parent.mkdir(exist_ok=True)
+    output.unlink(missing_ok=True)
     pq.write_table(rows, source)
     run("scan", source, "--output", output, "--threads", 1, *arguments, **options)
     return output
@@ -147,7 +148,9 @@ def test_the_portable_code_writes_the_same_bytes(flat, tmp_path):
 
 
 def test_chunks_have_exact_statistics_a_page_index_and_a_fitting_encoding(flat, tmp_path):
-    columns = chunks(rewrite(flat, tmp_path))
+    columns = {}
+    for half in (flat.column_names[::2], flat.column_names[1::2]):  # Each fits one row group.
+        columns |= chunks(rewrite(flat.select(half), tmp_path))
     for name, chunk in columns.items():
         assert chunk.has_column_index
         assert chunk.has_offset_index
@@ -178,7 +181,7 @@ def test_awkward_bounds_stay_bounds(tmp_path):
         "0.0",
     )
     assert not columns["nan"].statistics.has_min_max
-    assert duckdb.read_parquet(str(path)).filter("nan > 5").count("*").fetchone() == (1,)
+    assert duckdb.read_parquet(str(path)).filter("nan > 5").count("*").fetchall() == [(1,)]
     for name in ("text", "cut"):
         bounds = columns[name].statistics
         assert all(bounds.min <= text <= bounds.max for text in rows[name].to_pylist())

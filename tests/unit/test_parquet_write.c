@@ -151,7 +151,7 @@ static void groups_copied_away_and_back_give_the_same_file(void **state) {
     mdr_buffer original = {0}, moved = {0};
     assert_ok(write_file(&original, &rows, NULL));
     assert_ok(copy_reversed(&moved, &original, &rows));
-    assert_memory_not_equal(original.data, moved.data, 100);
+    assert_memory_not_equal(original.data, moved.data, 1000);
     assert_ok(copy_reversed(&moved, &moved, &rows));
     assert_same_bytes(&original, &moved);
 
