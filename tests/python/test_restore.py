@@ -20,7 +20,7 @@ def test_every_version_comes_back(table):
         assert report("restore", table, "--version", version)["committed"]
         assert_same_rows(delta_rows(table), delta_rows(table, version))
         assert_same_rows(scan(table), delta_rows(table, version))
-    assert DeltaTable(table).history(1)[0]["operation"] == "RESTORE"
+    assert next(iter(DeltaTable(table).history(1)))["operation"] == "RESTORE"
 
 
 def test_dry_run_and_repeat_commit_nothing(table):
