@@ -26,6 +26,11 @@ mdr_status mdr_uuid(char text[MDR_UUID_SIZE], mdr_error *err);
 
 size_t mdr_processor_count(void);
 
+/* Hints that a large block will be filled soon, so that the system can map it in few steps. */
+void mdr_expect_filling(void *block, size_t size);
+/* Gives freed memory back to the system, where the allocator would otherwise hold on to it. */
+void mdr_return_free_memory(void);
+
 /* Vector code goes under `#if MDR_X86`, in functions marked MDR_TARGET_AVX2 that run only when
  * mdr_use_avx2(). Each has a portable twin with the same results. */
 #if defined(__x86_64__)

@@ -75,8 +75,8 @@ mdr_status mdr_batch_append(mdr_batch *batch, const mdr_batch *from, size_t firs
 }
 
 /* Replaces `slots` with those of `rows`, as uint32. */
-static mdr_status slots_of_rows(mdr_buffer *slots, const uint32_t *starts, const uint32_t *rows,
-                                size_t count, mdr_error *err) {
+mdr_status mdr_slots_of_rows(mdr_buffer *slots, const uint32_t *starts, const uint32_t *rows,
+                             size_t count, mdr_error *err) {
     size_t total = 0;
     for (size_t i = 0; i < count; i++) total += starts[rows[i] + 1] - starts[rows[i]];
     uint32_t *next = mdr_buffer_reset(slots, total * sizeof *next);
@@ -98,7 +98,7 @@ mdr_status mdr_batch_gather(mdr_batch *batch, const mdr_batch *from, const uint3
             continue;
         }
         MDR_CHECK(mdr_vector_row_starts(source, &starts, err));
-        MDR_CHECK(slots_of_rows(&slots, (const uint32_t *)starts.data, rows, count, err));
+        MDR_CHECK(mdr_slots_of_rows(&slots, (const uint32_t *)starts.data, rows, count, err));
         MDR_CHECK(mdr_vector_gather(&batch->vectors[i], source, (const uint32_t *)slots.data,
                                     slots.size / sizeof(uint32_t), err));
     }

@@ -30,6 +30,11 @@ mdr_status mdr_batch_append(mdr_batch *batch, const mdr_batch *from, size_t firs
 mdr_status mdr_batch_gather(mdr_batch *batch, const mdr_batch *from, const uint32_t *rows,
                             size_t count, mdr_error *err);
 
+/* Fills `slots` with those of `rows`, as uint32, given a repeated leaf's mdr_vector_row_starts().
+ */
+mdr_status mdr_slots_of_rows(mdr_buffer *slots, const uint32_t *starts, const uint32_t *rows,
+                             size_t count, mdr_error *err);
+
 /* Keeps only `rows`, which ascend, in place. */
 void mdr_batch_keep(mdr_batch *batch, const uint32_t *rows, size_t count);
 

@@ -3,22 +3,9 @@
 #ifndef MDR_REWRITE_CLUSTER_H
 #define MDR_REWRITE_CLUSTER_H
 
-#include "layout/grid.h"
+#include "rewrite/run_writer.h"
+#include "rewrite/sorter.h"
 #include "rewrite/source.h"
-#include "table/revision.h"
-
-/* Takes over a finished file, also on failure. `file` is lent. */
-typedef struct {
-    mdr_status (*take)(void *state, const mdr_data_file *file, mdr_error *err);
-    void *state;
-} mdr_file_taker;
-
-mdr_file_taker mdr_transaction_taker(mdr_transaction *transaction); /* Adds each as new. */
-
-typedef struct {
-    size_t threads;
-    uint64_t memory_bytes;
-} mdr_resources;
 
 typedef struct {
     const mdr_snapshot *snapshot;
@@ -26,8 +13,9 @@ typedef struct {
     mdr_properties partition_values;
     const mdr_source *source;
 
-    const mdr_grid *grid;         /* The grid to use. NULL: the next two choose one. */
+    const mdr_grid *grid;         /* The grid to use. NULL: the next three choose one. */
     const mdr_data_file *newest;  /* Or NULL. Its grid is reused while it suits the rows. */
+    bool fits_anew;               /* Reuses no grid. */
     const mdr_source *population; /* The rows to fit a grid on, when not the source's alone. */
     const char *run;              /* The run to write to. NULL: a new one, after `newest`'s. */
 

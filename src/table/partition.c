@@ -21,29 +21,31 @@ mdr_status mdr_partition_identity(mdr_buffer *out, const mdr_snapshot *snapshot,
     return mdr_buffer_status(out, err);
 }
 
-mdr_status mdr_partitions_of(mdr_partition **out, size_t *count, const mdr_snapshot *snapshot,
-                             mdr_arena *arena, mdr_error *err) {
+static mdr_status identify(mdr_partition_finder *finder, mdr_properties values, mdr_error *err) {
+    if (!mdr_buffer_reset(&finder->identity, 0)) return mdr_no_memory(err);
+    return mdr_partition_identity(&finder->identity, finder->snapshot, values, err);
+}
+
+mdr_status mdr_partition_finder_init(mdr_partition_finder *finder, const mdr_snapshot *snapshot,
+                                     mdr_arena *arena, mdr_error *err) {
     mdr_status status = MDR_OK;
-    mdr_map numbers = {0};
-    mdr_buffer identity = {0};
-    *count = 0;
+    finder->snapshot = snapshot;
     size_t *number_of = mdr_calloc(snapshot->file_count, sizeof *number_of);
-    MDR_CHECK(mdr_allocated(number_of && mdr_buffer_reserve(&identity, 0), err));
+    if (!number_of) return mdr_no_memory(err);
     for (size_t i = 0; i < snapshot->file_count; i++) {
-        mdr_buffer_clear(&identity);
-        MDR_CHECK(
-            mdr_partition_identity(&identity, snapshot, snapshot->files[i].partition_values, err));
-        size_t *number = mdr_map_entry(&numbers, mdr_buffer_bytes(&identity));
+        MDR_CHECK(identify(finder, snapshot->files[i].partition_values, err));
+        size_t *number = mdr_map_entry(&finder->numbers, mdr_buffer_bytes(&finder->identity));
         MDR_CHECK(mdr_allocated(number, err));
-        if (*number == MDR_NONE) *number = (*count)++;
+        if (*number == MDR_NONE) *number = finder->count++;
         number_of[i] = *number;
     }
 
-    mdr_partition *partitions = *out = mdr_arena_alloc(arena, *count, sizeof *partitions);
+    mdr_partition *partitions = finder->partitions =
+        mdr_arena_alloc(arena, finder->count, sizeof *partitions);
     const mdr_data_file **files = mdr_arena_alloc(arena, snapshot->file_count, sizeof *files);
     MDR_CHECK(mdr_allocated(partitions && files, err));
     for (size_t i = 0; i < snapshot->file_count; i++) partitions[number_of[i]].file_count++;
-    for (size_t i = 0; i < *count; i++) {
+    for (size_t i = 0; i < finder->count; i++) {
         partitions[i].files = files;
         files += partitions[i].file_count;
         partitions[i].file_count = 0;
@@ -55,8 +57,29 @@ mdr_status mdr_partitions_of(mdr_partition **out, size_t *count, const mdr_snaps
     }
 cleanup:
     mdr_free(number_of);
-    mdr_buffer_free(&identity);
-    mdr_map_free(&numbers);
+    return status;
+}
+
+mdr_status mdr_partition_find(const mdr_partition **out, mdr_partition_finder *finder,
+                              mdr_properties values, mdr_error *err) {
+    MDR_TRY(identify(finder, values, err));
+    size_t number = mdr_map_get(&finder->numbers, mdr_buffer_bytes(&finder->identity));
+    *out = number == MDR_NONE ? NULL : &finder->partitions[number];
+    return MDR_OK;
+}
+
+void mdr_partition_finder_free(mdr_partition_finder *finder) {
+    mdr_map_free(&finder->numbers);
+    mdr_buffer_free(&finder->identity);
+}
+
+mdr_status mdr_partitions_of(mdr_partition **out, size_t *count, const mdr_snapshot *snapshot,
+                             mdr_arena *arena, mdr_error *err) {
+    mdr_partition_finder finder = {0};
+    mdr_status status = mdr_partition_finder_init(&finder, snapshot, arena, err);
+    *out = finder.partitions;
+    *count = finder.count;
+    mdr_partition_finder_free(&finder);
     return status;
 }
 

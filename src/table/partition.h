@@ -19,6 +19,22 @@ mdr_status mdr_partition_identity(mdr_buffer *out, const mdr_snapshot *snapshot,
 mdr_status mdr_partitions_of(mdr_partition **out, size_t *count, const mdr_snapshot *snapshot,
                              mdr_arena *arena, mdr_error *err);
 
+/* Those partitions, and a way to find one by its values. Start it zeroed. One thread at a time. */
+typedef struct {
+    const mdr_snapshot *snapshot;
+    mdr_partition *partitions; /* In the arena. */
+    size_t count;
+    mdr_map numbers;
+    mdr_buffer identity;
+} mdr_partition_finder;
+
+mdr_status mdr_partition_finder_init(mdr_partition_finder *finder, const mdr_snapshot *snapshot,
+                                     mdr_arena *arena, mdr_error *err);
+/* *out is NULL when the partition has no files. */
+mdr_status mdr_partition_find(const mdr_partition **out, mdr_partition_finder *finder,
+                              mdr_properties values, mdr_error *err);
+void mdr_partition_finder_free(mdr_partition_finder *finder);
+
 /* The file of the partition's newest run in `revision_id`, or NULL. */
 const mdr_data_file *mdr_partition_newest(const mdr_partition *partition,
                                           const mdr_snapshot *snapshot, int64_t revision_id);

@@ -1,0 +1,13 @@
+/* Which runs to join. As in a log-structured merge tree, each run is kept well larger than all the
+ * smaller ones together, so a row is rewritten a logarithmic number of times. */
+#ifndef MDR_LAYOUT_RUNS_H
+#define MDR_LAYOUT_RUNS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Of runs whose sizes ascend, how many of the smallest to join with `new_rows` rows that are being
+ * written anyway. Afterwards it is 0 until more rows come. */
+size_t mdr_runs_to_join(const uint64_t *rows, size_t count, uint64_t new_rows);
+
+#endif

@@ -1,0 +1,172 @@
+/* Rows that fit in one bucket are read once, and sampled in memory. Otherwise a sample comes first,
+ * and gives the grid and the buckets' key ranges. */
+#include "rewrite/cluster.h"
+
+#include "layout/keyer.h"
+#include "rewrite/feed.h"
+#include "rewrite/grid_choice.h"
+#include "rewrite/roll_up.h"
+#include "rewrite/row_sizes.h"
+
+/* Small enough to sort and gather in the cache; large enough that few cuts are forced. */
+#define CUBES_PER_BUCKET 4
+#define LEAST_BUCKET_ROWS 65536
+
+typedef struct {
+    const mdr_cluster_job *job;
+    mdr_index_columns columns;
+    mdr_sorter_options sort;
+    const mdr_grid *grid;
+    mdr_grid *own_grid;
+    mdr_sorter *sorter;
+    mdr_sorted_rows loaded; /* When there is one bucket. */
+    mdr_tally read;
+    _Atomic uint64_t half_rows; /* Reading a row and writing it are each half of its progress. */
+} clustering;
+
+static mdr_status advance(void *state, uint64_t rows, mdr_error *err) {
+    clustering *work = state;
+    uint64_t before = atomic_fetch_add(&work->half_rows, rows);
+    mdr_meter *meter = work->job->meter;
+    return meter ? mdr_meter_advance(meter, (before + rows) / 2 - before / 2, err) : MDR_OK;
+}
+
+static void set_budget(clustering *work, mdr_source_costs costs) {
+    const mdr_cluster_job *job = work->job;
+    double row_bytes = costs.row_bytes + MDR_SORT_BYTES_PER_ROW;
+    double rows = MDR_MAX(CUBES_PER_BUCKET * (double)job->revision->cube_size, LEAST_BUCKET_ROWS);
+    double bytes = MDR_MIN(rows * row_bytes, CUBES_PER_BUCKET * MDR_MAX_CUBE_BYTES / 2.0);
+    work->sort.budget = mdr_sort_budget_of(job->resources, (uint64_t)bytes, costs.reader_bytes);
+}
+
+static mdr_status choose_grid(clustering *work, const mdr_sample *sample, double row_bytes,
+                              mdr_error *err) {
+    const mdr_cluster_job *job = work->job;
+    if ((work->grid = job->grid)) return MDR_OK;
+    uint64_t cubes = mdr_revision_cube_count(job->revision, job->source->row_count, row_bytes);
+    if (!job->fits_anew)
+        MDR_TRY(mdr_grid_reuse(&work->own_grid, job->snapshot, job->revision, job->newest, sample,
+                               cubes, err));
+    mdr_status status = MDR_OK;
+    mdr_sample wider = {0};
+    if (!work->own_grid && job->population) {
+        cubes = mdr_revision_cube_count(job->revision, job->population->row_count, row_bytes);
+        MDR_CHECK(mdr_sample_source(&wider, job->population, job->snapshot->data_schema,
+                                    &work->columns, mdr_sample_size(cubes), job->snapshot->session,
+                                    job->resources, err));
+        sample = &wider;
+    }
+    if (!work->own_grid)
+        status = mdr_grid_fit(&work->own_grid, &sample->rows, &sample->columns,
+                              job->revision->curve, cubes, err);
+    work->grid = work->own_grid;
+cleanup:
+    mdr_sample_free(&wider);
+    return status;
+}
+
+static mdr_status sort_in_memory(clustering *work, mdr_error *err) {
+    mdr_sorted_rows *rows = &work->loaded;
+    mdr_sample sample = {0};
+    mdr_keyer *keyer = NULL;
+    uint64_t *keys;
+    mdr_status status;
+    MDR_CHECK(mdr_sorter_read(work->sorter, 0, rows, err));
+    size_t count = rows->batch.row_count;
+    double row_bytes = (double)mdr_sorter_bucket(work->sorter, 0).bytes / (double)count;
+    size_t size = mdr_sample_size(mdr_revision_cube_count(work->job->revision, count, row_bytes));
+    MDR_CHECK(mdr_sample_batch(&sample, &rows->batch, &work->columns, size, err));
+    MDR_CHECK(choose_grid(work, &sample, row_bytes, err));
+    MDR_CHECK(mdr_keyer_open(&keyer, work->grid, err));
+    MDR_CHECK(mdr_keyer_keys(keyer, &rows->batch, &work->columns, &keys, err));
+    memcpy(rows->keys.data, keys, count * sizeof *keys);
+    MDR_CHECK(mdr_sorted_rows_sort(rows, &work->columns, err));
+    status = advance(work, count, err);
+cleanup:
+    mdr_keyer_close(keyer);
+    mdr_sample_free(&sample);
+    return status;
+}
+
+/* Leaves no sorter when the rows turn out not to fit. */
+static mdr_status try_one_bucket(clustering *work, mdr_error *err) {
+    const mdr_cluster_job *job = work->job;
+    double least_row_bytes = (double)mdr_least_row_size(job->snapshot->data_schema);
+    set_budget(work, (mdr_source_costs){least_row_bytes});
+    double least_bytes =
+        (double)job->source->row_count * (least_row_bytes + MDR_SORT_BYTES_PER_ROW);
+    if (least_bytes > (double)work->sort.budget.bucket_bytes) return MDR_OK;
+    set_budget(work, (mdr_source_costs){4 * least_row_bytes});
+    mdr_feed_options feed = {job->source, &work->sort,
+                             .most_bytes = work->sort.budget.most_bucket_bytes * 3 / 4};
+    MDR_TRY(mdr_feed(&work->sorter, &feed, &work->read, err));
+    if (!work->sorter || !mdr_sorter_bucket_count(work->sorter)) return MDR_OK;
+    if (mdr_sorter_bucket_count(work->sorter) == 1) return sort_in_memory(work, err);
+    mdr_sorter_close(work->sorter);
+    work->sorter = NULL;
+    return MDR_OK;
+}
+
+static mdr_status sort_in_buckets(clustering *work, mdr_error *err) {
+    const mdr_cluster_job *job = work->job;
+    const mdr_schema *schema = job->snapshot->data_schema;
+    uint64_t rows = job->source->row_count;
+    uint64_t cubes =
+        mdr_revision_cube_count(job->revision, rows, (double)mdr_least_row_size(schema));
+    mdr_sample sample = {0};
+    mdr_splitters splitters = {0};
+    mdr_status status;
+    MDR_CHECK(mdr_sample_source(&sample, job->source, schema, &work->columns,
+                                mdr_sample_size(MDR_MAX(cubes, 64)), job->snapshot->session,
+                                job->resources, err));
+    MDR_CHECK(choose_grid(work, &sample, sample.costs.row_bytes, err));
+    set_budget(work, sample.costs);
+    double bytes = (double)rows * (sample.costs.row_bytes + MDR_SORT_BYTES_PER_ROW);
+    double share =
+        MDR_MAX((double)work->sort.budget.bucket_bytes / (bytes + 1), 2.0 / MDR_MAX_SPLITTERS);
+    MDR_CHECK(mdr_splitters_of_sample(&splitters, work->grid, &sample, MDR_MIN(share, 1), err));
+    mdr_sample_free(&sample);
+    work->sort.splitters = splitters.items;
+    work->sort.splitter_count = splitters.count;
+    mdr_feed_options feed = {job->source, &work->sort, work->grid, .fed = advance, .state = work};
+    status = mdr_feed(&work->sorter, &feed, &work->read, err);
+cleanup:
+    mdr_sample_free(&sample);
+    mdr_free(splitters.items);
+    return status;
+}
+
+static mdr_status write_run(clustering *work, mdr_error *err) {
+    const mdr_cluster_job *job = work->job;
+    char run[MDR_RUN_ID_SIZE];
+    mdr_placement newest;
+    bool has_newest = job->newest && mdr_file_placement(&newest, job->snapshot, job->newest);
+    if (!job->run) MDR_TRY(mdr_run_id_create(run, has_newest ? newest.run : NULL, err));
+    mdr_run_writer writer = {
+        job->snapshot, job->partition_values,     job->revision->id, job->revision->compression,
+        work->grid,    job->run ? job->run : run, job->taker};
+    mdr_roll_up_options options = {.sorter = work->sorter,
+                                   .bucket_count = mdr_sorter_bucket_count(work->sorter),
+                                   .loaded = work->loaded.batch.row_count ? &work->loaded : NULL,
+                                   .revision = job->revision,
+                                   .threads = work->sort.budget.threads,
+                                   .wrote = advance,
+                                   .state = work};
+    mdr_tally written = {0};
+    mdr_status status = mdr_roll_up(&writer, &options, &written, err);
+    mdr_run_writer_free(&writer);
+    return status == MDR_OK ? mdr_tally_check(work->read, written, err) : status;
+}
+
+mdr_status mdr_cluster(const mdr_cluster_job *job, mdr_error *err) {
+    clustering work = {job, mdr_revision_columns(job->revision)};
+    work.sort = (mdr_sorter_options){job->snapshot->store, job->snapshot->data_schema, work.columns,
+                                     .least_bucket_rows = job->revision->cube_size / 2};
+    mdr_status status = try_one_bucket(&work, err);
+    if (status == MDR_OK && !work.sorter) status = sort_in_buckets(&work, err);
+    if (status == MDR_OK) status = write_run(&work, err);
+    mdr_sorted_rows_free(&work.loaded);
+    mdr_sorter_close(work.sorter);
+    mdr_grid_free(work.own_grid);
+    return status;
+}

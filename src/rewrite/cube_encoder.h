@@ -1,0 +1,34 @@
+/* Cuts sorted rows into cubes, and encodes each a column at a time. */
+#ifndef MDR_REWRITE_CUBE_ENCODER_H
+#define MDR_REWRITE_CUBE_ENCODER_H
+
+#include "parquet/writer.h"
+#include "rewrite/guard.h"
+#include "rewrite/sorter.h"
+
+typedef struct {
+    mdr_encoded_group *group;
+    mdr_key_range keys;
+} mdr_cube;
+
+typedef MDR_ARRAY(mdr_cube) mdr_cubes;
+void mdr_cubes_free(mdr_cubes *cubes);
+
+/* Set the first fields, and zero the rest. One thread at a time, and one schema. */
+typedef struct {
+    mdr_session *session;
+    mdr_compression compression;
+    uint64_t cube_size;
+
+    mdr_guard guard; /* Has tallied every row encoded. */
+    mdr_group_encoder *groups;
+    mdr_vector column;
+    mdr_buffer sizes, slots;
+    MDR_ARRAY(mdr_buffer) row_starts; /* By leaf, for the repeated ones. */
+} mdr_cube_encoder;
+
+mdr_status mdr_cubes_encode(mdr_cubes *cubes, mdr_cube_encoder *encoder,
+                            const mdr_sorted_rows *rows, mdr_error *err);
+void mdr_cube_encoder_free(mdr_cube_encoder *encoder);
+
+#endif

@@ -1,0 +1,101 @@
+#include "rewrite/feed.h"
+
+#include "base/parallel.h"
+#include "layout/keyer.h"
+#include "rewrite/row_sizes.h"
+
+#define SLICES_PER_THREAD 8 /* So that the threads end at about the same time. */
+
+typedef struct {
+    mdr_keyer *keyer;
+    mdr_guard guard;
+} worker;
+
+typedef struct {
+    const mdr_feed_options *options;
+    mdr_sorter *sorter;
+    worker *workers;
+    MDR_ARRAY(mdr_source_request) requests;
+    _Atomic uint64_t bytes;
+} feeding;
+
+static bool has_given_up(feeding *feed) {
+    return atomic_load(&feed->bytes) > feed->options->most_bytes;
+}
+
+static mdr_status feed_batch(feeding *feed, size_t number, const mdr_batch *batch, mdr_error *err) {
+    const mdr_feed_options *options = feed->options;
+    worker *self = &feed->workers[number];
+    if (options->most_bytes)
+        feed->bytes += mdr_batch_size(batch) + batch->row_count * MDR_SORT_BYTES_PER_ROW;
+    if (has_given_up(feed)) return MDR_OK;
+    uint64_t *keys = NULL;
+    if (options->grid) {
+        if (!self->keyer) MDR_TRY(mdr_keyer_open(&self->keyer, options->grid, err));
+        MDR_TRY(mdr_keyer_keys(self->keyer, batch, &options->sort->ties, &keys, err));
+    }
+    MDR_TRY(mdr_guard_add(&self->guard, batch, err));
+    MDR_TRY(mdr_sorter_add(feed->sorter, number, batch, keys, err));
+    if (options->fed) MDR_TRY(options->fed(options->state, batch->row_count, err));
+    return mdr_session_poll(mdr_store_session(options->sort->store), err);
+}
+
+static mdr_status feed_slice(void *state, size_t index, size_t number, mdr_error *err) {
+    feeding *feed = state;
+    const mdr_source *source = feed->options->source;
+    mdr_stream *stream;
+    if (has_given_up(feed)) return MDR_OK;
+    MDR_TRY(source->read(source, &feed->requests.items[index], &stream, NULL, err));
+    mdr_status status = MDR_OK;
+    for (mdr_batch *batch; !has_given_up(feed);) {
+        MDR_CHECK(mdr_stream_next(stream, &batch, err));
+        if (!batch) break;
+        MDR_CHECK(feed_batch(feed, number, batch, err));
+    }
+cleanup:
+    mdr_stream_close(stream);
+    return status;
+}
+
+static bool plan_requests(feeding *feed) {
+    const mdr_source *source = feed->options->source;
+    const mdr_sorter_options *sort = feed->options->sort;
+    size_t threads = sort->budget.threads;
+    uint64_t share = source->row_count / (threads > 1 ? threads * SLICES_PER_THREAD : 1) + 1;
+    for (size_t part = 0; part < source->part_count; part++) {
+        mdr_source_request request = {part, sort->schema, .batch_bytes = sort->budget.batch_bytes};
+        request.slice_count = (size_t)MDR_MIN(source->parts[part].stored_rows / share + 1,
+                                              source->parts[part].most_slices);
+        for (; request.slice < request.slice_count; request.slice++)
+            if (!MDR_ARRAY_PUSH(&feed->requests, request)) return false;
+    }
+    return true;
+}
+
+mdr_status mdr_feed(mdr_sorter **out, const mdr_feed_options *options, mdr_tally *read,
+                    mdr_error *err) {
+    *out = NULL;
+    *read = (mdr_tally){0};
+    size_t threads = options->sort->budget.threads;
+    feeding feed = {options, .workers = mdr_calloc(threads, sizeof *feed.workers)};
+    mdr_status status = mdr_allocated(feed.workers && plan_requests(&feed), err);
+    if (status == MDR_OK) status = mdr_sorter_open(&feed.sorter, options->sort, err);
+    if (status == MDR_OK)
+        status = mdr_parallel(threads, feed.requests.count, feed_slice, &feed, err);
+    for (size_t i = 0; feed.workers && i < threads; i++) {
+        mdr_tally_add(read, feed.workers[i].guard.tally);
+        mdr_keyer_close(feed.workers[i].keyer);
+        mdr_guard_free(&feed.workers[i].guard);
+    }
+    if (status != MDR_OK || has_given_up(&feed)) goto cleanup;
+    MDR_CHECK(
+        mdr_tally_check((mdr_tally){options->source->row_count}, (mdr_tally){read->rows}, err));
+    MDR_CHECK(mdr_sorter_seal(feed.sorter, err));
+    *out = feed.sorter;
+    feed.sorter = NULL;
+cleanup:
+    mdr_sorter_close(feed.sorter);
+    mdr_free(feed.workers);
+    mdr_free(feed.requests.items);
+    return status;
+}

@@ -1,0 +1,69 @@
+#include "rewrite/grid_choice.h"
+
+#include "layout/keyer.h"
+#include "table/reader.h"
+
+mdr_index_columns mdr_revision_columns(const mdr_revision *revision) {
+    mdr_index_columns columns = {.count = revision->column_count};
+    for (size_t i = 0; i < columns.count; i++) columns.items[i] = revision->columns[i];
+    return columns;
+}
+
+uint64_t mdr_revision_cube_count(const mdr_revision *revision, uint64_t rows, double row_bytes) {
+    uint64_t by_bytes =
+        (uint64_t)MDR_MIN((double)rows * row_bytes * 1.5 / MDR_MAX_CUBE_BYTES, (double)rows);
+    return MDR_MAX(rows / revision->cube_size, by_bytes) + 1;
+}
+
+mdr_status mdr_grid_of_file(mdr_grid **out, const mdr_snapshot *snapshot, const mdr_data_file *file,
+                            mdr_error *err) {
+    *out = NULL;
+    mdr_placement placement;
+    if (!mdr_file_placement(&placement, snapshot, file)) return MDR_OK;
+    mdr_table_file *opened;
+    mdr_file_layout layout = {0};
+    mdr_status status = mdr_table_file_open(&opened, snapshot, file, err);
+    if (status == MDR_OK) status = mdr_file_layout_read(&layout, opened->parquet->key_values, err);
+    if (status == MDR_OK && layout.grid->id == placement.grid) {
+        *out = layout.grid;
+        layout.grid = NULL;
+    }
+    mdr_file_layout_free(&layout);
+    mdr_table_file_close(opened);
+    return status == MDR_CORRUPT ? MDR_OK : status;
+}
+
+mdr_status mdr_grid_reuse(mdr_grid **out, const mdr_snapshot *snapshot,
+                          const mdr_revision *revision, const mdr_data_file *file,
+                          const mdr_sample *sample, uint64_t cube_count, mdr_error *err) {
+    *out = NULL;
+    mdr_grid *grid = NULL;
+    if (file) MDR_TRY(mdr_grid_of_file(&grid, snapshot, file, err));
+    bool suits = grid && grid->curve == revision->curve;
+    mdr_status status =
+        suits ? mdr_grid_suits(&suits, grid, &sample->rows, &sample->columns, cube_count, err)
+              : MDR_OK;
+    if (status == MDR_OK && suits)
+        *out = grid;
+    else
+        mdr_grid_free(grid);
+    return status;
+}
+
+mdr_status mdr_splitters_of_sample(mdr_splitters *out, const mdr_grid *grid,
+                                   const mdr_sample *sample, double share, mdr_error *err) {
+    size_t count = sample->rows.row_count;
+    mdr_keyer *keyer;
+    mdr_row_order order = {0};
+    uint64_t *keys;
+    mdr_status status;
+    MDR_CHECK(mdr_keyer_open(&keyer, grid, err));
+    MDR_CHECK(mdr_keyer_keys(keyer, &sample->rows, &sample->columns, &keys, err));
+    MDR_CHECK(mdr_row_order_sort(&order, keys, NULL, 0, count, err));
+    status = mdr_choose_splitters(out, mdr_row_order_keys(&order, keys), count,
+                                  (size_t)((double)count * share), err);
+cleanup:
+    mdr_row_order_free(&order);
+    mdr_keyer_close(keyer);
+    return status;
+}

@@ -1,0 +1,26 @@
+/* The grid for a new run, and the key ranges that its rows are dealt into. */
+#ifndef MDR_REWRITE_GRID_CHOICE_H
+#define MDR_REWRITE_GRID_CHOICE_H
+
+#include "layout/cuts.h"
+#include "rewrite/sample.h"
+#include "table/revision.h"
+
+mdr_index_columns mdr_revision_columns(const mdr_revision *revision);
+uint64_t mdr_revision_cube_count(const mdr_revision *revision, uint64_t rows, double row_bytes);
+
+/* The grid in an indexed file's footer. *out is NULL when the file has no sound one, since layout
+ * is only a hint. */
+mdr_status mdr_grid_of_file(mdr_grid **out, const mdr_snapshot *snapshot, const mdr_data_file *file,
+                            mdr_error *err);
+
+/* The grid of `file` (or NULL) if it suits the sample; otherwise *out is NULL. */
+mdr_status mdr_grid_reuse(mdr_grid **out, const mdr_snapshot *snapshot,
+                          const mdr_revision *revision, const mdr_data_file *file,
+                          const mdr_sample *sample, uint64_t cube_count, mdr_error *err);
+
+/* Divides the curve into ranges that each hold about `share` of the rows, at most 1. */
+mdr_status mdr_splitters_of_sample(mdr_splitters *out, const mdr_grid *grid,
+                                   const mdr_sample *sample, double share, mdr_error *err);
+
+#endif

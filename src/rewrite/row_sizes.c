@@ -1,0 +1,65 @@
+#include "rewrite/row_sizes.h"
+
+/* Up to here the mean entry is near enough, and saves a look at every slot. */
+#define TINY_DICTIONARY_BYTES 64
+
+static size_t slot_overhead(const mdr_vector *vector) {
+    return (vector->width ? vector->width : sizeof(uint32_t)) + (vector->def.size > 0) +
+           (vector->max_rep > 0);
+}
+
+static inline size_t string_size(const mdr_vector *vector, size_t slot) {
+    return vector->width || mdr_vector_is_null(vector, slot) ? 0
+                                                             : mdr_vector_bytes(vector, slot).size;
+}
+
+uint64_t mdr_slots_size(const mdr_vector *vector, size_t first_slot, size_t count) {
+    uint64_t size = (uint64_t)count * slot_overhead(vector);
+    if (vector->width || !count) return size;
+    const mdr_dictionary *dictionary = vector->dictionary;
+    const uint32_t *values = (const uint32_t *)vector->values.data + first_slot;
+    if (!dictionary) return size + values[count] - values[0];
+    if (dictionary->bytes.size <= TINY_DICTIONARY_BYTES)
+        return size + count * dictionary->bytes.size / dictionary->count;
+    for (size_t slot = first_slot; slot < first_slot + count; slot++)
+        size += string_size(vector, slot);
+    return size;
+}
+
+uint64_t mdr_batch_size(const mdr_batch *batch) {
+    uint64_t size = 0;
+    for (size_t leaf = 0; leaf < batch->schema->leaf_count; leaf++)
+        size += mdr_slots_size(&batch->vectors[leaf], 0, batch->vectors[leaf].count);
+    return size;
+}
+
+mdr_status mdr_row_sizes(mdr_buffer *buffer, const mdr_batch *batch, mdr_error *err) {
+    uint64_t *sizes = mdr_buffer_reset(buffer, batch->row_count * sizeof *sizes), in_every_row = 0;
+    if (!sizes) return mdr_no_memory(err);
+    const mdr_vector *end = batch->vectors + batch->schema->leaf_count;
+    for (const mdr_vector *vector = batch->vectors; vector < end; vector++)
+        in_every_row += vector->max_rep ? 0 : slot_overhead(vector);
+    for (size_t row = 0; row < batch->row_count; row++) sizes[row] = in_every_row;
+    for (const mdr_vector *vector = batch->vectors; vector < end; vector++) {
+        if (vector->max_rep) {
+            size_t overhead = slot_overhead(vector);
+            for (size_t slot = 0, row = 0; slot < vector->count; slot++) {
+                row += slot && !vector->rep.data[slot];
+                sizes[row] += overhead + string_size(vector, slot);
+            }
+        } else if (!vector->width) {
+            for (size_t row = 0; row < batch->row_count; row++)
+                sizes[row] += string_size(vector, row);
+        }
+    }
+    return MDR_OK;
+}
+
+size_t mdr_least_row_size(const mdr_schema *schema) {
+    size_t size = 1;
+    for (size_t leaf = 0; leaf < schema->leaf_count; leaf++) {
+        size_t width = mdr_type_width(schema->leaves[leaf]->type);
+        size += width ? width : sizeof(uint32_t);
+    }
+    return size;
+}

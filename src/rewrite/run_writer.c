@@ -1,0 +1,64 @@
+#include "rewrite/run_writer.h"
+
+#include <stdio.h>
+
+/* Parquet numbers row groups in 16 bits, and the writer holds the metadata of every column chunk.
+ */
+#define MAX_CUBES_IN_FILE 32000
+#define MAX_CHUNKS_IN_FILE 100000
+
+static mdr_status add_to_transaction(void *state, const mdr_data_file *file, mdr_error *err) {
+    return mdr_transaction_add_new(state, file, err);
+}
+
+mdr_file_taker mdr_transaction_taker(mdr_transaction *transaction) {
+    return (mdr_file_taker){add_to_transaction, transaction};
+}
+
+mdr_status mdr_run_writer_add(mdr_run_writer *writer, const mdr_encoded_group *cube,
+                              mdr_key_range keys, mdr_error *err) {
+    if (writer->cubes.count == MAX_CUBES_IN_FILE ||
+        writer->cubes.count * writer->snapshot->data_schema->leaf_count >= MAX_CHUNKS_IN_FILE)
+        MDR_TRY(mdr_run_writer_end_file(writer, err));
+    if (!writer->file)
+        MDR_TRY(mdr_table_writer_open(&writer->file, writer->snapshot, writer->partition_values,
+                                      writer->compression, err));
+    if (!MDR_ARRAY_PUSH(&writer->cubes, keys)) return mdr_no_memory(err);
+    return mdr_parquet_writer_add_group(mdr_table_writer_parquet(writer->file), cube, err);
+}
+
+uint64_t mdr_run_writer_file_bytes(const mdr_run_writer *writer) {
+    return writer->file ? mdr_parquet_writer_bytes(mdr_table_writer_parquet(writer->file)) : 0;
+}
+
+mdr_status mdr_run_writer_end_file(mdr_run_writer *writer, mdr_error *err) {
+    if (!writer->cubes.count) return MDR_OK;
+    mdr_status status;
+    mdr_arena arena = {0};
+    mdr_buffer layout = {0};
+    mdr_placement placement = {.revision = writer->revision_id,
+                               .grid = writer->grid->id,
+                               .key_min = writer->cubes.items[0].min,
+                               .key_max = writer->cubes.items[writer->cubes.count - 1].max};
+    snprintf(placement.run, sizeof placement.run, "%s", writer->run);
+    mdr_file_layout_write(&layout, writer->grid, writer->cubes.items, writer->cubes.count);
+    mdr_property footer = {MDR_LAYOUT_FOOTER_KEY, mdr_buffer_text(&layout)};
+    mdr_properties tags;
+    mdr_data_file file;
+    MDR_CHECK(mdr_allocated(footer.value && mdr_placement_to_tags(&tags, &placement, &arena), err));
+    MDR_CHECK(mdr_table_writer_finish(writer->file, tags, (mdr_properties){&footer, 1}, &file,
+                                      &arena, err));
+    status = writer->taker.take(writer->taker.state, &file, err);
+cleanup:
+    mdr_table_writer_close(writer->file);
+    writer->file = NULL;
+    writer->cubes.count = 0;
+    mdr_buffer_free(&layout);
+    mdr_arena_free(&arena);
+    return status;
+}
+
+void mdr_run_writer_free(mdr_run_writer *writer) {
+    mdr_table_writer_close(writer->file);
+    mdr_free(writer->cubes.items);
+}

@@ -1,0 +1,30 @@
+#include "rewrite/sorter.h"
+
+#define SET_ASIDE (8 * MDR_MIB) /* For the program, codecs and footers. */
+#define LEAST_THREAD_BYTES (24 * MDR_MIB)
+#define BATCHES_IN_HAND 4 /* Read, gathered from small ones, grouped, and their keys. */
+
+static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most) {
+    return MDR_MAX(MDR_MIN(value, most), least);
+}
+
+mdr_sort_budget mdr_sort_budget_of(mdr_resources resources, uint64_t bucket_bytes,
+                                   uint64_t reader_bytes) {
+    uint64_t total = resources.memory_bytes;
+    mdr_sort_budget budget = {.codebook_bytes = clamp(total / 16, MDR_MIB, 256 * MDR_MIB)};
+    total -= MDR_MIN(SET_ASIDE + budget.codebook_bytes, total / 2);
+    budget.threads = clamp(total / (LEAST_THREAD_BYTES + reader_bytes), 1, resources.threads);
+    uint64_t each = total / budget.threads;
+    budget.batch_bytes = clamp(each / 16, 64 * MDR_KIB, MDR_BATCH_BYTES);
+    budget.spill_bytes = clamp(each / 4, 256 * MDR_KIB, 32 * MDR_MIB);
+
+    /* Ranges are cut between half and one and a half times their aim, from a sample. */
+    budget.most_bucket_bytes =
+        clamp(MDR_MIN(bucket_bytes * 7 / 4, each / 2), 4 * budget.batch_bytes, 512 * MDR_MIB);
+    budget.bucket_bytes = clamp(bucket_bytes, 1, budget.most_bucket_bytes * 4 / 7);
+
+    uint64_t dealing = reader_bytes + BATCHES_IN_HAND * budget.batch_bytes + budget.spill_bytes;
+    uint64_t in_use = MDR_MAX(dealing, 2 * budget.most_bucket_bytes);
+    budget.kept_bytes = (each - MDR_MIN(in_use, each)) * budget.threads;
+    return budget;
+}

@@ -1,0 +1,198 @@
+#include "rewrite/source.h"
+
+#include <inttypes.h>
+
+#include "parquet/reader.h"
+#include "rewrite/row_sizes.h"
+#include "table/reader.h"
+
+#define SLICE_FILE_BYTES (4 * MDR_MIB)
+#define SLICE_SPOOL_ROWS (8 * MDR_BATCH_ROWS)
+#define MOST_SPOOL_SLICES 4 /* Each slice reads through the whole bin. */
+
+typedef struct {
+    mdr_source base;
+    const mdr_snapshot *snapshot;
+    const mdr_data_file *const *files;
+} file_source;
+
+typedef struct {
+    mdr_stream base;
+    mdr_table_file *file;
+    mdr_stream *rows;
+} file_stream;
+
+static mdr_status next_of_file(mdr_stream *base, mdr_batch **out, mdr_error *err) {
+    file_stream *stream = (file_stream *)base;
+    *out = NULL;
+    return stream->rows ? mdr_stream_next(stream->rows, out, err) : MDR_OK;
+}
+
+static void close_file(mdr_stream *base) {
+    file_stream *stream = (file_stream *)base;
+    mdr_stream_close(stream->rows);
+    mdr_table_file_close(stream->file);
+    mdr_free(stream);
+}
+
+/* An equal share of the rows, moved to the start of a row group when one is near. */
+static uint64_t slice_start(const mdr_parquet_file *file, size_t slice, size_t slice_count) {
+    if (slice == slice_count) return file->row_count;
+    uint64_t share = file->row_count / slice_count, row = share * slice;
+    for (size_t i = 0; i < file->group_count; i++) {
+        uint64_t first = file->groups[i].first_row;
+        if (first + share / 2 > row) return first < row + share / 2 ? first : row;
+    }
+    return row;
+}
+
+static mdr_source_costs costs_of(const mdr_table_file *file) {
+    const mdr_parquet_file *parquet = file->parquet;
+    double stored = 0, least = (double)mdr_least_row_size(file->snapshot->data_schema);
+    for (size_t i = 0; i < parquet->group_count; i++)
+        stored += (double)parquet->groups[i].uncompressed_bytes;
+    stored /= (double)MDR_MAX(parquet->row_count, 1);
+    /* Numbers are smaller in a file than in a batch, and strings about the same. */
+    return (mdr_source_costs){MDR_MAX(least, least / 2 + stored),
+                              mdr_parquet_read_memory(parquet, NULL)};
+}
+
+static mdr_status read_file(const mdr_source *base, const mdr_source_request *request,
+                            mdr_stream **out, mdr_source_costs *costs, mdr_error *err) {
+    const file_source *source = (const file_source *)base;
+    const mdr_data_file *entry = source->files[request->part];
+    *out = NULL;
+    file_stream *stream = mdr_calloc(1, sizeof *stream);
+    if (!stream) return mdr_no_memory(err);
+    stream->base = (mdr_stream){request->schema, next_of_file, close_file};
+    mdr_status status;
+    MDR_CHECK(mdr_table_file_open(&stream->file, source->snapshot, entry, err));
+    const mdr_parquet_file *parquet = stream->file->parquet;
+    if (parquet->row_count != base->parts[request->part].stored_rows)
+        MDR_CHECK(mdr_fail(err, MDR_CORRUPT, "%s has %" PRIu64 " rows, but the log says %" PRIu64,
+                           mdr_file_location(parquet->file), parquet->row_count,
+                           base->parts[request->part].stored_rows));
+    if (costs) *costs = costs_of(stream->file);
+    mdr_table_read_options options = {request->schema, request->ranges, request->range_count,
+                                      .batch_bytes = request->batch_bytes};
+    mdr_row_range slice = {0, 1};
+    if (request->slice_count > 1) {
+        slice.first = slice_start(parquet, request->slice, request->slice_count);
+        slice.count = slice_start(parquet, request->slice + 1, request->slice_count) - slice.first;
+        options.ranges = &slice;
+        options.range_count = 1;
+    }
+    if (slice.count) MDR_CHECK(mdr_table_file_read(&stream->rows, stream->file, &options, err));
+    *out = &stream->base;
+    return MDR_OK;
+cleanup:
+    close_file(&stream->base);
+    return status;
+}
+
+mdr_status mdr_source_of_files(const mdr_source **out, const mdr_snapshot *snapshot,
+                               const mdr_data_file *const *files, size_t count, mdr_arena *arena,
+                               mdr_error *err) {
+    file_source *source = mdr_arena_alloc(arena, 1, sizeof *source);
+    mdr_source_part *parts = mdr_arena_alloc(arena, count, sizeof *parts);
+    if (!source || !parts) return mdr_no_memory(err);
+    *source = (file_source){{parts, count, 0, read_file}, snapshot, files};
+    for (size_t i = 0; i < count; i++) {
+        uint64_t stored = (uint64_t)files[i]->row_count, live = stored;
+        if (files[i]->row_count < 0 || files[i]->deletion_vector) {
+            mdr_table_file *file;
+            MDR_TRY(mdr_session_poll(snapshot->session, err));
+            MDR_TRY(mdr_table_file_open(&file, snapshot, files[i], err));
+            stored = file->parquet->row_count;
+            live = file->live_row_count;
+            mdr_table_file_close(file);
+        }
+        parts[i] = (mdr_source_part){stored, (size_t)(files[i]->size / SLICE_FILE_BYTES + 1)};
+        source->base.row_count += live;
+    }
+    *out = &source->base;
+    return MDR_OK;
+}
+
+typedef struct {
+    mdr_source base;
+    mdr_source_part part;
+    const mdr_spool *spool;
+    size_t bin;
+} bin_source;
+
+typedef struct {
+    mdr_stream base;
+    mdr_stream *rows;
+    mdr_source_request request; /* Its ranges are used up from the front. */
+    uint64_t next_row, next_batch;
+    mdr_buffer kept;
+} bin_stream;
+
+static bool keep_ranges(bin_stream *stream, mdr_batch *batch) {
+    mdr_source_request *request = &stream->request;
+    uint64_t first = stream->next_row, end = stream->next_row += batch->row_count;
+    uint32_t *kept = mdr_buffer_reset(&stream->kept, batch->row_count * sizeof *kept);
+    if (!kept) return false;
+    size_t count = 0;
+    for (; request->range_count; request->ranges++, request->range_count--) {
+        uint64_t range_end = request->ranges->first + request->ranges->count;
+        for (uint64_t row = MDR_MAX(request->ranges->first, first); row < MDR_MIN(range_end, end);
+             row++)
+            kept[count++] = (uint32_t)(row - first);
+        if (range_end > end) break;
+    }
+    mdr_batch_keep(batch, kept, count);
+    return true;
+}
+
+static mdr_status next_of_bin(mdr_stream *base, mdr_batch **out, mdr_error *err) {
+    bin_stream *stream = (bin_stream *)base;
+    const mdr_source_request *request = &stream->request;
+    for (;;) {
+        MDR_TRY(mdr_stream_next(stream->rows, out, err));
+        if (!*out) return MDR_OK;
+        if (request->ranges && !keep_ranges(stream, *out)) return mdr_no_memory(err);
+        bool is_ours = stream->next_batch++ % MDR_MAX(request->slice_count, 1) == request->slice;
+        if (is_ours && (*out)->row_count) return MDR_OK;
+    }
+}
+
+static void close_bin(mdr_stream *base) {
+    bin_stream *stream = (bin_stream *)base;
+    mdr_stream_close(stream->rows);
+    mdr_buffer_free(&stream->kept);
+    mdr_free(stream);
+}
+
+static mdr_status read_bin(const mdr_source *base, const mdr_source_request *request,
+                           mdr_stream **out, mdr_source_costs *costs, mdr_error *err) {
+    const bin_source *source = (const bin_source *)base;
+    *out = NULL;
+    if (costs)
+        *costs = (mdr_source_costs){(double)mdr_spool_bytes(source->spool, source->bin) /
+                                        (double)MDR_MAX(base->row_count, 1),
+                                    2 * MDR_BATCH_BYTES};
+    mdr_stream *rows;
+    MDR_TRY(mdr_spool_read(&rows, source->spool, source->bin, err));
+    MDR_TRY(mdr_stream_adapt(&rows, rows, request->schema, &(mdr_adapter_options){0}, err));
+    bin_stream *stream = mdr_malloc(sizeof *stream);
+    if (!stream) {
+        mdr_stream_close(rows);
+        return mdr_no_memory(err);
+    }
+    *stream = (bin_stream){{request->schema, next_of_bin, close_bin}, rows, *request};
+    *out = &stream->base;
+    return MDR_OK;
+}
+
+mdr_status mdr_source_of_bin(const mdr_source **out, const mdr_spool *spool, size_t bin,
+                             mdr_arena *arena, mdr_error *err) {
+    bin_source *source = mdr_arena_alloc(arena, 1, sizeof *source);
+    if (!source) return mdr_no_memory(err);
+    uint64_t rows = mdr_spool_rows(spool, bin);
+    size_t slices = (size_t)MDR_MIN(rows / SLICE_SPOOL_ROWS + 1, MOST_SPOOL_SLICES);
+    *source = (bin_source){{&source->part, 1, rows, read_bin}, {rows, slices}, spool, bin};
+    *out = &source->base;
+    return MDR_OK;
+}
