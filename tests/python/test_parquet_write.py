@@ -51,6 +51,8 @@ def flat_columns():
         "extremes": pa.array(np.where(small > 0, 2**63 - 1, -(2**63))),
         "coarse_extremes": pa.array(large >> 44 << 44),
         "constant": pa.array(np.full(ROWS, 7)),
+        "skewed": pa.array(random.zipf(2.0, ROWS) % 30),
+        "pairs": pa.array(np.repeat(large[::2].astype(np.int32), 2)),
         "walk": pa.array(walk),
         "float": pa.array(random.random(ROWS, np.float32)),
         "double": pa.array(small / 7),
@@ -159,6 +161,7 @@ def test_chunks_have_exact_statistics_a_page_index_and_a_fitting_encoding(flat, 
         assert (chunk.statistics.min, chunk.statistics.max) == (bounds["min"], bounds["max"]), name
     expected = {
         "long": "PLAIN",
+        "pairs": "PLAIN",
         "double": "RLE_DICTIONARY",
         "word": "RLE_DICTIONARY",
         "walk": "DELTA_BINARY_PACKED",

@@ -11,8 +11,9 @@ enum {
     SAMPLED_STRINGS = 64,
     SHORTEST_SHARED_PREFIX = 4,
     SAMPLED_STEPS = 32,
+    SAMPLED_NEIGHBOURS = 256,
     COARSE_STEP = 100,
-    COARSE_BITS = 16,
+    TRIAL_BITS = 16, /* Narrower differences leave little to gain. */
     TRIAL_VALUES = 2048
 };
 
@@ -72,7 +73,7 @@ bool mdr_value_encoder_start(mdr_value_encoder *encoder, const mdr_stored_column
                              const mdr_vector *vector) {
     encoder->column = column;
     encoder->encoding = MDR_ENCODING_PLAIN;
-    encoder->aligns_deltas = false;
+    encoder->byte_aligned = false;
     encoder->present = *vector;
     encoder->present.def = encoder->present.rep = (mdr_buffer){0};
     if (vector->def.size)
@@ -109,24 +110,33 @@ static bool is_coarse(const mdr_vector *values, int64_t min) {
     return step >= COARSE_STEP;
 }
 
+/* About what share of the values equal the one before. `count` is not 0. */
+static double repeat_share(const void *values, size_t width, size_t count) {
+    size_t sampled = 1, equal = 0, step = count / SAMPLED_NEIGHBOURS | 1;
+    for (size_t i = 1; i < count; i += step, sampled++)
+        equal += mdr_integer_at(values, width, i) == mdr_integer_at(values, width, i - 1);
+    return (double)equal / (double)sampled;
+}
+
 /* Compresses a sample in each form, sets the best, and gives its bits for each value. */
 static bool try_integer_forms(mdr_value_encoder *encoder, mdr_page_writer *pages, double *bits) {
     enum { PACKED, ALIGNED, PLAIN, FORMS };
     size_t count = MDR_MIN(encoder->stored.count, TRIAL_VALUES), best_size = SIZE_MAX;
-    const int64_t *sample =
-        (const int64_t *)encoder->stored.values.data + (encoder->stored.count - count) / 2;
+    size_t width = encoder->stored.width;
+    const void *sample = encoder->stored.values.data + (encoder->stored.count - count) / 2 * width;
     for (int form = 0; form < FORMS; form++) {
+        if (form == ALIGNED && width != sizeof(int64_t)) continue;
         mdr_buffer *body = &encoder->trial;
         mdr_buffer_clear(body);
-        if (form == PACKED) mdr_encode_deltas(body, sample, sizeof *sample, count);
+        if (form == PACKED) mdr_encode_deltas(body, sample, width, count);
         if (form == ALIGNED) mdr_encode_aligned_deltas(body, sample, count);
-        if (form == PLAIN) mdr_buffer_append(body, sample, count * sizeof *sample);
+        if (form == PLAIN) mdr_buffer_append(body, sample, count * width);
         size_t size = body->failed ? 0 : mdr_page_compressed_size(pages, mdr_buffer_bytes(body));
         if (!size) return false;
         if (size >= best_size) continue;
         best_size = size;
         encoder->encoding = form == PLAIN ? MDR_ENCODING_PLAIN : MDR_ENCODING_DELTA_BINARY_PACKED;
-        encoder->aligns_deltas = form == ALIGNED;
+        encoder->byte_aligned = form == ALIGNED;
     }
     *bits = 8.0 * (double)best_size / (double)count;
     return true;
@@ -139,9 +149,10 @@ static size_t weigh_integers(mdr_value_encoder *encoder, const mdr_integer_range
     const mdr_vector *values = &encoder->stored;
     double bits = mdr_estimate_delta_bits(values->values.data, values->width, values->count);
     if (bits < 8.0 * values->width - 2) encoder->encoding = MDR_ENCODING_DELTA_BINARY_PACKED;
-    if (values->width == 8 && bits > COARSE_BITS && is_coarse(values, range->min) &&
-        !try_integer_forms(encoder, pages, &bits))
-        return SIZE_MAX;
+    bool may_compress = bits > TRIAL_BITS &&
+                        ((values->width == 8 && is_coarse(values, range->min)) ||
+                         repeat_share(values->values.data, values->width, values->count) > 0.125);
+    if (may_compress && !try_integer_forms(encoder, pages, &bits)) return SIZE_MAX;
     /* A plain entry compresses to some more than its significant bits. */
     unsigned spread_bits = mdr_bits_needed((uint64_t)range->max - (uint64_t)range->min);
     size_t limit = entry_limit(values->count, bits, MDR_MIN(spread_bits + 6, 8u * values->width));
@@ -192,6 +203,16 @@ static uint64_t entry_bytes(const mdr_chunk_dictionary *dictionary) {
     return total;
 }
 
+/* An entropy coder works on bytes, so it sees that some codes are common only when none straddles
+ * two. */
+static bool should_align_codes(const mdr_value_encoder *encoder, mdr_codec codec) {
+    const mdr_chunk_dictionary *dictionary = &encoder->dictionary;
+    if ((codec != MDR_CODEC_ZSTD && codec != MDR_CODEC_GZIP) || dictionary->count > 128)
+        return false;
+    double share = repeat_share(dictionary->codes.data, sizeof(uint32_t), encoder->stored.count);
+    return share > 0.05 + 1.5 / (double)dictionary->count;
+}
+
 bool mdr_value_encoder_choose(mdr_value_encoder *encoder, const mdr_integer_range *range,
                               mdr_page_writer *pages) {
     const mdr_vector *values = &encoder->stored;
@@ -202,8 +223,10 @@ bool mdr_value_encoder_choose(mdr_value_encoder *encoder, const mdr_integer_rang
     mdr_chunk_dictionary *dictionary = &encoder->dictionary;
     if (limit == SIZE_MAX || !mdr_chunk_dictionary_build(dictionary, values, range, limit))
         return false;
-    if (dictionary->count && (values->width || entry_bytes(dictionary) <= MOST_DICTIONARY_BYTES))
-        encoder->encoding = MDR_ENCODING_RLE_DICTIONARY;
+    if (!dictionary->count || (!values->width && entry_bytes(dictionary) > MOST_DICTIONARY_BYTES))
+        return true;
+    encoder->encoding = MDR_ENCODING_RLE_DICTIONARY;
+    encoder->byte_aligned = should_align_codes(encoder, pages->compression.codec);
     return true;
 }
 
@@ -273,6 +296,7 @@ static void encode_codes(const mdr_value_encoder *encoder, size_t first, size_t 
     uint32_t any = 1;
     for (size_t i = 0; i < count; i++) any |= codes[i];
     unsigned bits = mdr_bits_needed(any);
+    if (encoder->byte_aligned && bits > 2) bits = bits <= 4 ? 4 : 8;
     mdr_buffer_append_byte(out, (uint8_t)bits);
     mdr_encode_runs(out, codes, count, bits);
 }
@@ -308,7 +332,7 @@ void mdr_encode_values(mdr_value_encoder *encoder, size_t first, size_t count, m
     switch (encoder->encoding) {
     case MDR_ENCODING_RLE_DICTIONARY: encode_codes(encoder, first, count, out); break;
     case MDR_ENCODING_DELTA_BINARY_PACKED:
-        if (encoder->aligns_deltas)
+        if (encoder->byte_aligned)
             mdr_encode_aligned_deltas(out, (const int64_t *)values->values.data + first, count);
         else
             mdr_encode_deltas(out, values->values.data + first * values->width, values->width,

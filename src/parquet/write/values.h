@@ -14,7 +14,7 @@
 typedef struct {
     const mdr_stored_column *column;
     mdr_encoding encoding;
-    bool aligns_deltas;
+    bool byte_aligned;  /* Differences or codes are widened, for the compressor. */
     mdr_vector present; /* The chunk without its nulls. Borrows its buffers. */
     mdr_vector stored;  /* The same, but as bytes where the column stores numbers in bytes. */
     mdr_chunk_dictionary dictionary;
