@@ -81,6 +81,19 @@ static mdr_status need_file(mdr_transaction *transaction, const mdr_data_file *f
     return mdr_allocated(mdr_map_put(&transaction->needed_paths, mdr_bytes_of(file->path), 0), err);
 }
 
+/* JSON holds only UTF-8. Other bytes would be replaced, and name another file or partition. */
+static mdr_status check_spelling(const mdr_data_file *file, mdr_error *err) {
+    bool is_valid = mdr_utf8_is_valid(mdr_bytes_of(file->path));
+    for (size_t i = 0; is_valid && i < file->partition_values.count; i++) {
+        const char *value = file->partition_values.items[i].value;
+        is_valid = !value || mdr_utf8_is_valid(mdr_bytes_of(value));
+    }
+    if (is_valid) return MDR_OK;
+    return mdr_fail(err, MDR_UNSUPPORTED,
+                    "the path or a partition value of %s is not UTF-8, which a Delta log requires",
+                    file->path);
+}
+
 static void write_add(mdr_transaction *transaction, const mdr_data_file *file) {
     mdr_add_write(&transaction->actions, file, transaction->kind != MDR_WRITE_REORDER);
     transaction->summary.files_added++;
@@ -125,6 +138,7 @@ static mdr_status locked(mdr_status (*step)(mdr_transaction *, const mdr_data_fi
                          mdr_transaction *transaction, const mdr_data_file *file, mdr_error *err) {
     pthread_mutex_lock(&transaction->lock);
     mdr_status status = step(transaction, file, err);
+    if (status == MDR_OK) status = check_spelling(file, err);
     if (status == MDR_OK) status = mdr_buffer_status(&transaction->actions, err);
     pthread_mutex_unlock(&transaction->lock);
     return status;
