@@ -1,7 +1,6 @@
 /* Parquet output. Each thread gathers and encodes row groups of its own, and takes turns to add
  * them to the file. What the threads hold at the end is joined into one last group. */
 #include "ops/scan/output.h"
-#include "parquet/write/group.h"
 #include "parquet/writer.h"
 
 enum { BATCHES_PER_GROUP = 4 };
