@@ -89,6 +89,13 @@ typedef struct {
     mdr_status (*cipher_scratch)(void *state, uint64_t scratch_id, uint64_t offset, void *data,
                                  size_t size, mdr_error *err);
 
+    /* Optional, and both or neither. `seal` encrypts a small value for the log, such as a file's
+     * statistics, and `unseal` gives it back. That sets *is_stale when it took another key than
+     * `seal` uses now. */
+    mdr_status (*seal)(void *state, const void *data, size_t size, mdr_sink sink, mdr_error *err);
+    mdr_status (*unseal)(void *state, const void *data, size_t size, mdr_sink sink, bool *is_stale,
+                         mdr_error *err);
+
     uint64_t read_gap; /* The bytes that are cheaper to read through than to skip. */
 } mdr_storage_provider;
 #define MDR_STORAGE_PROVIDER_INIT                                                                  \
@@ -102,6 +109,7 @@ typedef struct {
     const mdr_storage_provider *inner; /* The location's own provider for a wrapper, else NULL. */
     bool (*cancelled)(void *callback_state); /* Or NULL. Poll it while waiting. */
     void *callback_state;
+    uint64_t threads, memory_bytes; /* The session's. Buffers may take a small share. */
 } mdr_storage_request;
 
 typedef enum {
@@ -129,7 +137,72 @@ typedef struct {
     { sizeof(mdr_storage_factory), MDR_STORAGE_VERSION }
 
 /* Makes a factory known for the rest of the process, so its code and state must last that long.
- * The struct and its name are copied. MDR_EXISTS when the name is taken; "file" is built in. */
+ * The struct and its name are copied. MDR_EXISTS when the name is taken. */
 MDR_API mdr_status mdr_storage_register(const mdr_storage_factory *factory, mdr_error *err);
+
+/* Keeps master keys for the "encrypt" provider, which picks it by the option `key-service`. Its
+ * functions get the option `key-id`, or "", and are called from any thread. */
+typedef struct {
+    size_t struct_size;
+    const char *name; /* Spelled like a factory's. */
+    /* Encrypts a 32-byte key to at most 4096 bytes, which are stored in the table's log. */
+    mdr_status (*wrap)(void *state, const char *key_id, const void *key, size_t size, mdr_sink sink,
+                       mdr_error *err);
+    /* The reverse. MDR_INVALID when another master key wrapped it. */
+    mdr_status (*unwrap)(void *state, const char *key_id, const void *wrapped, size_t size,
+                         mdr_sink sink, mdr_error *err);
+    void *state;
+} mdr_key_service;
+#define MDR_KEY_SERVICE_INIT                                                                       \
+    { sizeof(mdr_key_service) }
+
+/* Like mdr_storage_register(). */
+MDR_API mdr_status mdr_key_service_register(const mdr_key_service *service, mdr_error *err);
+
+/* A plug-in is a shared library that defines this function, and need not link Meander. The first
+ * time that a name is not found, every library on MEANDER_PLUGIN_PATH is loaded and has it called.
+ * It registers what it offers through `host`, and must call nothing else of Meander's. */
+typedef struct {
+    size_t struct_size;
+    mdr_status (*register_storage)(const mdr_storage_factory *factory, mdr_error *err);
+    mdr_status (*register_key_service)(const mdr_key_service *service, mdr_error *err);
+} mdr_plugin_host;
+
+MDR_API mdr_status meander_plugin_init(const mdr_plugin_host *host, mdr_error *err);
+
+typedef struct {
+    size_t struct_size;
+    uint64_t listing_size; /* The files in the listing that must span pages. 0: 1100. */
+    /* Optional. Told of each check in turn; `failure` is NULL when it passed. */
+    void (*checked)(void *callback_state, const char *name, const char *failure);
+    void *callback_state;
+} mdr_storage_check_options;
+#define MDR_STORAGE_CHECK_OPTIONS_INIT                                                             \
+    { sizeof(mdr_storage_check_options) }
+
+/* The conformance test: holds the session's provider for `folder` to the rules above. It works in a
+ * new folder inside that one, and deletes its files. MDR_IO, naming the first, when checks fail. */
+MDR_API mdr_status mdr_storage_check(mdr_session *session, const char *folder,
+                                     const mdr_storage_check_options *options, mdr_error *err);
+
+typedef struct {
+    size_t struct_size;
+    bool dry_run;
+} mdr_rekey_options;
+#define MDR_REKEY_OPTIONS_INIT                                                                     \
+    { sizeof(mdr_rekey_options) }
+
+typedef struct {
+    size_t struct_size;
+    mdr_write_summary write;
+    uint64_t files_rekeyed; /* On a dry run too. */
+} mdr_rekey_result;
+#define MDR_REKEY_RESULT_INIT                                                                      \
+    { sizeof(mdr_rekey_result) }
+
+/* Moves an encrypted table to the master key of the session's option `new-key-file`, or of
+ * `new-key-service` and `new-key-id`. It rewrites no data, and earlier versions keep their key. */
+MDR_API mdr_status mdr_table_rekey(mdr_table *table, const mdr_rekey_options *options,
+                                   mdr_rekey_result *result, mdr_error *err);
 
 #endif

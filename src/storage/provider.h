@@ -9,15 +9,21 @@ struct mdr_store {
     mdr_session *session;
     mdr_storage_provider provider;
     mdr_store *inner; /* The store that this one wraps, or NULL. */
-    bool transforms;
+    const mdr_storage_factory *factory;
 };
 
 /* Providers may count on an error to fill. Gives `err`, or a spare that lasts for the block. */
 #define MDR_ERROR_OR_SPARE(err) ((err) ? (err) : &(mdr_error){0})
 
-/* NULL when no factory has that name. Factories are never freed. */
-const mdr_storage_factory *mdr_storage_find(mdr_bytes name);
+/* These look among the plug-ins too. What they find is never freed. The failure is `missing`. */
+mdr_status mdr_storage_find(const mdr_storage_factory **out, mdr_bytes name, mdr_status missing,
+                            mdr_error *err);
+mdr_status mdr_key_service_find(const mdr_key_service **out, const char *name, mdr_error *err);
 
-extern const mdr_storage_factory mdr_local_factory;
+/* Loads the libraries on MEANDER_PLUGIN_PATH, once. Gives the first failure's message, or NULL. */
+const char *mdr_plugins_load(void);
+
+extern const mdr_storage_factory mdr_local_factory, mdr_encrypt_factory;
+extern const mdr_storage_factory *const mdr_built_in_factories[]; /* Ends with NULL. */
 
 #endif

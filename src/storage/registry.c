@@ -1,72 +1,123 @@
-/* The process's storage factories, by name. */
+/* The process's storage factories and key services, by name. */
 #include "storage/provider.h"
 
-enum { MAX_FACTORIES = 256, MAX_NAME_BYTES = 63 };
+enum { MAX_ENTRIES = 256, MAX_NAME_BYTES = 63 };
 
-static const mdr_storage_factory *const built_in[] = {&mdr_local_factory};
-
-/* Guarded by registry_lock. An entry never changes once it is counted. */
-static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct {
-    mdr_storage_factory factory;
+typedef struct {
     char name[MAX_NAME_BYTES + 1];
-} registered[MAX_FACTORIES];
-static size_t registered_count;
+    union {
+        mdr_storage_factory factory;
+        mdr_key_service service;
+    };
+} registration;
 
-static const mdr_storage_factory *find_locked(mdr_bytes name) {
-    for (size_t i = 0; i < MDR_COUNT_OF(built_in); i++)
-        if (mdr_bytes_compare(mdr_bytes_of(built_in[i]->name), name) == 0) return built_in[i];
-    for (size_t i = 0; i < registered_count; i++)
-        if (mdr_bytes_compare(mdr_bytes_of(registered[i].name), name) == 0)
-            return &registered[i].factory;
+typedef struct {
+    const char *noun;
+    pthread_mutex_t lock; /* Guards `count`. An entry never changes once it is counted. */
+    size_t count;
+    registration *entries;
+} registry;
+
+static registration factory_entries[MAX_ENTRIES], service_entries[MAX_ENTRIES];
+static registry factories = {"storage provider", PTHREAD_MUTEX_INITIALIZER, 0, factory_entries};
+static registry services = {"key service", PTHREAD_MUTEX_INITIALIZER, 0, service_entries};
+
+static const registration *find_locked(const registry *known, mdr_bytes name) {
+    for (size_t i = 0; i < known->count; i++)
+        if (mdr_bytes_compare(mdr_bytes_of(known->entries[i].name), name) == 0)
+            return &known->entries[i];
     return NULL;
 }
 
-const mdr_storage_factory *mdr_storage_find(mdr_bytes name) {
-    pthread_mutex_lock(&registry_lock);
-    const mdr_storage_factory *factory = find_locked(name);
-    pthread_mutex_unlock(&registry_lock);
-    return factory;
+static const registration *find_registered(registry *known, mdr_bytes name) {
+    pthread_mutex_lock(&known->lock);
+    const registration *entry = find_locked(known, name);
+    pthread_mutex_unlock(&known->lock);
+    return entry;
 }
 
-static mdr_status check_factory(const mdr_storage_factory *factory, mdr_error *err) {
-    if (!factory->name || !factory->create)
-        return mdr_fail(err, MDR_INVALID, "a storage factory needs a name and a create function");
-    size_t size = strspn(factory->name, "abcdefghijklmnopqrstuvwxyz0123456789+-.");
-    if (size == 0 || size > MAX_NAME_BYTES || factory->name[size])
+static mdr_status find(const registration **out, registry *known, mdr_bytes name,
+                       mdr_status missing, mdr_error *err) {
+    if ((*out = find_registered(known, name))) return MDR_OK;
+    const char *failure = mdr_plugins_load();
+    if ((*out = find_registered(known, name))) return MDR_OK;
+    return mdr_fail(err, missing, "no %s is named \"%.*s\"; %s", known->noun,
+                    (int)MDR_MIN(name.size, 100), (const char *)name.data,
+                    failure ? failure : "put its plug-in on MEANDER_PLUGIN_PATH");
+}
+
+static const mdr_storage_factory *find_built_in(mdr_bytes name) {
+    const mdr_storage_factory *const *next = mdr_built_in_factories;
+    while (*next && mdr_bytes_compare(mdr_bytes_of((*next)->name), name) != 0) next++;
+    return *next;
+}
+
+mdr_status mdr_storage_find(const mdr_storage_factory **out, mdr_bytes name, mdr_status missing,
+                            mdr_error *err) {
+    if ((*out = find_built_in(name))) return MDR_OK;
+    const registration *entry;
+    mdr_status status = find(&entry, &factories, name, missing, err);
+    if (entry) *out = &entry->factory;
+    return status;
+}
+
+mdr_status mdr_key_service_find(const mdr_key_service **out, const char *name, mdr_error *err) {
+    const registration *entry;
+    MDR_TRY(find(&entry, &services, mdr_bytes_of(name), MDR_INVALID, err));
+    *out = &entry->service;
+    return MDR_OK;
+}
+
+static mdr_status name_is_taken(const registry *known, const char *name, mdr_error *err) {
+    return mdr_fail(err, MDR_EXISTS, "a %s named \"%s\" is already registered", known->noun, name);
+}
+
+static mdr_status add_locked(registry *known, const char *name, const registration *given,
+                             mdr_error *err) {
+    if (find_locked(known, mdr_bytes_of(name))) return name_is_taken(known, name, err);
+    if (known->count == MAX_ENTRIES)
+        return mdr_fail(err, MDR_INVALID, "at most %d %ss can be registered", MAX_ENTRIES,
+                        known->noun);
+    registration *entry = &known->entries[known->count++];
+    *entry = *given;
+    memcpy(entry->name, name, strlen(name) + 1);
+    *(known == &factories ? &entry->factory.name : &entry->service.name) = entry->name;
+    return MDR_OK;
+}
+
+static mdr_status add(registry *known, const char *name, const registration *given,
+                      mdr_error *err) {
+    size_t size = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789+-.");
+    if (size == 0 || size > MAX_NAME_BYTES || name[size])
         return mdr_fail(err, MDR_INVALID,
-                        "storage name \"%s\" must be 1 to %d of a-z, 0-9, \"+\", \"-\" and \".\"",
-                        factory->name, MAX_NAME_BYTES);
-    if (factory->version != MDR_STORAGE_VERSION)
-        return mdr_fail(err, MDR_UNSUPPORTED,
-                        "storage provider \"%s\" was built for interface version %u, and this "
-                        "Meander has version %d; rebuild it",
-                        factory->name, (unsigned)factory->version, MDR_STORAGE_VERSION);
-    if ((unsigned)factory->kind > MDR_STORAGE_TRANSFORM)
-        return mdr_fail(err, MDR_INVALID, "storage provider \"%s\" has an unknown kind",
-                        factory->name);
-    return MDR_OK;
-}
-
-static mdr_status add_locked(mdr_storage_factory factory, mdr_error *err) {
-    if (find_locked(mdr_bytes_of(factory.name)))
-        return mdr_fail(err, MDR_EXISTS, "a storage provider named \"%s\" is already registered",
-                        factory.name);
-    if (registered_count == MAX_FACTORIES)
-        return mdr_fail(err, MDR_INVALID, "at most %d storage providers can be registered",
-                        MAX_FACTORIES);
-    factory.name =
-        memcpy(registered[registered_count].name, factory.name, strlen(factory.name) + 1);
-    registered[registered_count++].factory = factory;
-    return MDR_OK;
+                        "%s name \"%s\" must be 1 to %d of a-z, 0-9, \"+\", \"-\" and \".\"",
+                        known->noun, name, MAX_NAME_BYTES);
+    pthread_mutex_lock(&known->lock);
+    mdr_status status = add_locked(known, name, given, err);
+    pthread_mutex_unlock(&known->lock);
+    return status;
 }
 
 mdr_status mdr_storage_register(const mdr_storage_factory *factory, mdr_error *err) {
     mdr_storage_factory copy = MDR_STORAGE_FACTORY_INIT;
     MDR_TRY(mdr_options_read(&copy, factory, err));
-    MDR_TRY(check_factory(&copy, err));
-    pthread_mutex_lock(&registry_lock);
-    mdr_status status = add_locked(copy, err);
-    pthread_mutex_unlock(&registry_lock);
-    return status;
+    if (!copy.name || !copy.create)
+        return mdr_fail(err, MDR_INVALID, "a storage factory needs a name and a create function");
+    if (copy.version != MDR_STORAGE_VERSION)
+        return mdr_fail(err, MDR_UNSUPPORTED,
+                        "storage provider \"%s\" was built for interface version %u, and this "
+                        "Meander has version %d; rebuild it",
+                        copy.name, (unsigned)copy.version, MDR_STORAGE_VERSION);
+    if ((unsigned)copy.kind > MDR_STORAGE_TRANSFORM)
+        return mdr_fail(err, MDR_INVALID, "storage provider \"%s\" has an unknown kind", copy.name);
+    if (find_built_in(mdr_bytes_of(copy.name))) return name_is_taken(&factories, copy.name, err);
+    return add(&factories, copy.name, &(registration){.factory = copy}, err);
+}
+
+mdr_status mdr_key_service_register(const mdr_key_service *service, mdr_error *err) {
+    mdr_key_service copy = MDR_KEY_SERVICE_INIT;
+    MDR_TRY(mdr_options_read(&copy, service, err));
+    if (!copy.name || !copy.wrap || !copy.unwrap)
+        return mdr_fail(err, MDR_INVALID, "a key service needs a name and both functions");
+    return add(&services, copy.name, &(registration){.service = copy}, err);
 }

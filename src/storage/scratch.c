@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "storage/encrypt/keyring.h"
 #include "storage/posix.h"
 #include "storage/provider.h"
 
@@ -43,16 +44,27 @@ static mdr_status open_nameless(int *descriptor, const mdr_store *store, mdr_err
     return *descriptor >= 0 ? MDR_OK : scratch_failure(store, cause, err);
 }
 
+/* Input may spill before the table's log has told that it is encrypted, so a key is enough. */
+static mdr_status choose_store(mdr_store **out, mdr_store *store, mdr_error *err) {
+    const mdr_session_options *options = &store->session->options;
+    if (!store->provider.cipher_scratch && mdr_keys_are_given(options->storage_options))
+        return mdr_store_wrap(out, mdr_store_plain(store), options->temp_dir,
+                              mdr_encrypt_factory.name, err);
+    *out = mdr_store_retain(store);
+    return MDR_OK;
+}
+
 mdr_status mdr_scratch_open(mdr_scratch **out, mdr_store *store, mdr_error *err) {
     *out = NULL;
     mdr_scratch *scratch = mdr_calloc(1, sizeof *scratch);
     if (!scratch) return mdr_no_memory(err);
-    mdr_status status = open_nameless(&scratch->descriptor, store, err);
+    mdr_status status = choose_store(&scratch->store, store, err);
+    if (status == MDR_OK) status = open_nameless(&scratch->descriptor, store, err);
     if (status != MDR_OK) {
+        mdr_store_close(scratch->store);
         mdr_free(scratch);
         return status;
     }
-    scratch->store = mdr_store_retain(store);
     scratch->id = ++last_id;
     *out = scratch;
     return MDR_OK;

@@ -4,7 +4,8 @@
 static bool is_complete(const mdr_storage_provider *provider) {
     return provider->open && provider->read && provider->close_file && provider->create &&
            provider->write && provider->finish && provider->close_output && provider->list &&
-           provider->stat && provider->remove && provider->put && provider->put_if_absent;
+           provider->stat && provider->remove && provider->put && provider->put_if_absent &&
+           !provider->seal == !provider->unseal;
 }
 
 static mdr_status create_store(mdr_store **out, mdr_session *session, const char *location,
@@ -15,12 +16,13 @@ static mdr_status create_store(mdr_store **out, mdr_session *session, const char
     atomic_init(&store->references, 1);
     store->session = mdr_session_retain(session);
     store->inner = inner ? mdr_store_retain(inner) : NULL;
-    store->transforms = factory->kind == MDR_STORAGE_TRANSFORM;
+    store->factory = factory;
 
     const mdr_session_options *options = &session->options;
     mdr_storage_request request = {sizeof request,           location,
                                    options->storage_options, inner ? &inner->provider : NULL,
-                                   options->cancelled,       options->callback_state};
+                                   options->cancelled,       options->callback_state,
+                                   options->threads,         options->memory_bytes};
     mdr_storage_provider provider = MDR_STORAGE_PROVIDER_INIT;
     mdr_status status;
     MDR_CHECK(factory->create(factory->state, &request, &provider, MDR_ERROR_OR_SPARE(err)));
@@ -38,24 +40,22 @@ cleanup:
 static mdr_status open_by_scheme(mdr_store **out, mdr_session *session, const char *location,
                                  mdr_error *err) {
     mdr_bytes scheme = {(const uint8_t *)location, mdr_location_scheme_size(location)};
-    const mdr_storage_factory *factory =
-        scheme.size ? mdr_storage_find(scheme) : &mdr_local_factory;
+    const mdr_storage_factory *factory = &mdr_local_factory;
     /* Only the scheme is shown, since the rest of a URL may hold a password. */
-    if (!factory || factory->kind != MDR_STORAGE_BASE)
-        return mdr_fail(err, MDR_UNSUPPORTED,
-                        "no storage provider serves %.*s: URLs; use a local path or a file: URL",
-                        (int)scheme.size, location);
+    if (scheme.size) MDR_TRY(mdr_storage_find(&factory, scheme, MDR_UNSUPPORTED, err));
+    if (factory->kind != MDR_STORAGE_BASE)
+        return mdr_fail(err, MDR_INVALID, "\"%s\" is no URL scheme; name it with --storage",
+                        factory->name);
     return create_store(out, session, location, factory, NULL, err);
 }
 
-mdr_status mdr_store_open_named(mdr_store **out, mdr_session *session, const char *location,
-                                const char *provider_name, mdr_error *err) {
+mdr_status mdr_store_open(mdr_store **out, mdr_session *session, const char *location,
+                          mdr_error *err) {
     *out = NULL;
-    if (!provider_name) return open_by_scheme(out, session, location, err);
-    const mdr_storage_factory *factory = mdr_storage_find(mdr_bytes_of(provider_name));
-    if (!factory)
-        return mdr_fail(err, MDR_INVALID,
-                        "no storage provider is named \"%s\"; \"file\" is built in", provider_name);
+    const char *name = session->options.storage;
+    if (!name) return open_by_scheme(out, session, location, err);
+    const mdr_storage_factory *factory;
+    MDR_TRY(mdr_storage_find(&factory, mdr_bytes_of(name), MDR_INVALID, err));
     mdr_store *inner = NULL;
     if (factory->kind != MDR_STORAGE_BASE) MDR_TRY(open_by_scheme(&inner, session, location, err));
     mdr_status status = create_store(out, session, location, factory, inner, err);
@@ -63,9 +63,23 @@ mdr_status mdr_store_open_named(mdr_store **out, mdr_session *session, const cha
     return status;
 }
 
-mdr_status mdr_store_open(mdr_store **out, mdr_session *session, const char *location,
-                          mdr_error *err) {
-    return mdr_store_open_named(out, session, location, session->options.storage, err);
+mdr_status mdr_store_wrap(mdr_store **out, mdr_store *store, const char *location,
+                          const char *provider_name, mdr_error *err) {
+    *out = NULL;
+    const mdr_storage_factory *factory;
+    MDR_TRY(mdr_storage_find(&factory, mdr_bytes_of(provider_name), MDR_UNSUPPORTED, err));
+    if (factory == store->factory) {
+        *out = mdr_store_retain(store);
+        return MDR_OK;
+    }
+    if (factory->kind == MDR_STORAGE_BASE || store->factory->kind == MDR_STORAGE_TRANSFORM)
+        return mdr_fail(err, MDR_INVALID, "storage provider \"%s\" cannot wrap \"%s\"",
+                        factory->name, store->factory->name);
+    return create_store(out, store->session, location, factory, store, err);
+}
+
+const char *mdr_store_wrapper_name(const mdr_store *store) {
+    return store->inner ? store->factory->name : NULL;
 }
 
 mdr_store *mdr_store_retain(mdr_store *store) {
@@ -86,7 +100,7 @@ mdr_session *mdr_store_session(const mdr_store *store) {
 }
 
 mdr_store *mdr_store_plain(mdr_store *store) {
-    return store->transforms ? store->inner : store;
+    return store->factory->kind == MDR_STORAGE_TRANSFORM ? store->inner : store;
 }
 
 size_t mdr_store_request_threads(const mdr_store *store) {

@@ -23,9 +23,12 @@ typedef struct mdr_store mdr_store;
 /* The store for `location` and its neighbours. Holds a reference to the session. */
 mdr_status mdr_store_open(mdr_store **out, mdr_session *session, const char *location,
                           mdr_error *err);
-/* The same with a provider's name (or NULL), such as a table remembers, for the session's. */
-mdr_status mdr_store_open_named(mdr_store **out, mdr_session *session, const char *location,
-                                const char *provider_name, mdr_error *err);
+/* `store` under the wrapping provider that a table names; `store` itself, retained, when that is
+ * already its provider. */
+mdr_status mdr_store_wrap(mdr_store **out, mdr_store *store, const char *location,
+                          const char *provider_name, mdr_error *err);
+/* The name of the store's provider when that wraps another; otherwise NULL. */
+const char *mdr_store_wrapper_name(const mdr_store *store);
 mdr_store *mdr_store_retain(mdr_store *store);
 void mdr_store_close(mdr_store *store);
 mdr_session *mdr_store_session(const mdr_store *store);

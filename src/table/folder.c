@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "delta/path.h"
+#include "delta/schema_json.h"
 #include "source/hive.h"
 #include "source/spark_log.h"
 #include "table/footers.h"
@@ -315,10 +316,20 @@ static mdr_status partition_like(const mdr_snapshot *snapshot, mdr_footers *foot
     return set_partition_values(footers, &found, columns, arena, err);
 }
 
+static bool is_renamed_in_files(const mdr_field *field) {
+    return strcmp(field->name, field->physical_name) != 0;
+}
+
 mdr_status mdr_folder_describe_for(const mdr_data_file **out, size_t *count,
                                    const mdr_snapshot *snapshot, const mdr_listing *listing,
                                    mdr_arena *arena, mdr_error *err) {
     MDR_TRY(check_no_inner_table(listing, err));
+    if (listing->file_count > 0 && (snapshot->field_match == MDR_MATCH_ID ||
+                                    mdr_schema_search(snapshot->schema, is_renamed_in_files)))
+        return mdr_fail(err, MDR_UNSUPPORTED,
+                        "%s uses column mapping, so it cannot adopt %s; move the file out and "
+                        "append it",
+                        snapshot->name, listing->files[0].location);
     mdr_store *store = mdr_store_plain(snapshot->store);
     mdr_footers footers;
     mdr_status status;

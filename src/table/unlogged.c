@@ -1,14 +1,10 @@
-/* A snapshot forgets a removed file after a week, vacuumed or not, so the commits are read too. */
 #include "table/unlogged.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-
-#include "base/json.h"
-#include "base/parallel.h"
 #include "base/text.h"
+#include "delta/listing.h"
 #include "delta/path.h"
 #include "source/spark_log.h"
+#include "table/history.h"
 #include "table/writer.h"
 
 #define DAY_MS ((int64_t)24 * 60 * 60 * 1000)
@@ -16,15 +12,14 @@
 typedef struct {
     const mdr_snapshot *snapshot;
     mdr_store *store;
-    mdr_map candidates;    /* From location to position in the listing. Read-only once made. */
-    atomic_bool *is_known; /* By position. */
-    int64_t oldest_version, oldest_modified_ms;
-    int64_t oldest_committed_ms; /* Set by that version's job. */
+    mdr_map candidates; /* From location to position in the listing. */
+    bool *is_known;     /* By position. */
 } log_search;
 
-static mdr_status mark_known(log_search *search, const char *path, mdr_error *err) {
+static mdr_status mark_known(void *state, const mdr_data_file *file, mdr_error *err) {
+    log_search *search = state;
     char *location;
-    mdr_status status = mdr_log_path_resolve(&location, search->snapshot->root, path, err);
+    mdr_status status = mdr_log_path_resolve(&location, search->snapshot->root, file->path, err);
     if (status != MDR_OK) return status == MDR_UNSUPPORTED ? MDR_OK : status;
     size_t position = mdr_map_get(&search->candidates, mdr_bytes_of(location));
     if (position != MDR_NONE) search->is_known[position] = true;
@@ -32,71 +27,26 @@ static mdr_status mark_known(log_search *search, const char *path, mdr_error *er
     return MDR_OK;
 }
 
-static mdr_status read_action(log_search *search, mdr_bytes line, bool is_oldest, mdr_error *err) {
-    json_object *action;
-    MDR_TRY(mdr_json_parse(&action, line, err));
-    const char *path = mdr_json_string(mdr_json_member(action, "add", json_type_object), "path");
-    if (!path) path = mdr_json_string(mdr_json_member(action, "remove", json_type_object), "path");
-    if (is_oldest)
-        mdr_json_int64(mdr_json_member(action, "commitInfo", json_type_object), "timestamp",
-                       &search->oldest_committed_ms);
-    mdr_status status = path ? mark_known(search, path, err) : MDR_OK;
-    json_object_put(action);
-    return status;
-}
+/* The time up to which the log may have forgotten removed files. */
+static mdr_status find_horizon(int64_t *horizon_ms, const log_search *search, mdr_arena *arena,
+                               mdr_error *err) {
+    const mdr_snapshot *snapshot = search->snapshot;
+    mdr_log_listing log = {0};
+    mdr_status status = mdr_log_list(&log, search->store, snapshot->root, 0, err);
+    mdr_log_file oldest = log.commits.count ? log.commits.items[0] : (mdr_log_file){-1};
+    mdr_log_listing_free(&log);
+    if (status != MDR_OK || oldest.version == 0) return status;
+    *horizon_ms = INT64_MAX;
+    if (oldest.version < 0) return MDR_OK;
 
-static mdr_status read_commit(void *state, size_t index, size_t worker, mdr_error *err) {
-    (void)worker;
-    log_search *search = state;
-    char *location = mdr_format("%s/_delta_log/%020" PRId64 ".json", search->snapshot->root,
-                                search->oldest_version + (int64_t)index);
-    if (!location) return mdr_no_memory(err);
-    mdr_buffer content = {0};
-    mdr_status status;
-    MDR_CHECK(mdr_session_poll(search->snapshot->session, err));
-    MDR_CHECK(mdr_store_get(search->store, location, &content, err));
-    const char *line = mdr_buffer_text(&content);
-    MDR_CHECK(mdr_allocated(line, err));
-    for (size_t size; *(line += strspn(line, " \t\r\n")); line += size) {
-        size = strcspn(line, "\n");
-        status = read_action(search, (mdr_bytes){(const uint8_t *)line, size}, index == 0, err);
-        MDR_CHECK(mdr_wrap(err, status, "%s", location));
-    }
-cleanup:
-    mdr_buffer_free(&content);
-    mdr_free(location);
-    return status;
-}
-
-static mdr_status note_commit(void *state, const mdr_entry *entry, mdr_error *err) {
-    (void)err;
-    log_search *search = state;
-    enum { DIGITS = 20 };
-    if (strspn(entry->name, "0123456789") != DIGITS || strcmp(entry->name + DIGITS, ".json") != 0)
-        return MDR_OK;
-    int64_t version = strtoll(entry->name, NULL, 10);
-    if (version >= search->oldest_version) return MDR_OK;
-    search->oldest_version = version;
-    search->oldest_modified_ms = entry->modified_ms;
-    return MDR_OK;
-}
-
-/* *horizon_ms is the time up to which the log may have forgotten files. */
-static mdr_status search_commits(int64_t *horizon_ms, log_search *search, mdr_arena *arena,
-                                 mdr_error *err) {
-    int64_t end = search->snapshot->version + 1;
-    const char *folder = mdr_arena_format(arena, "%s/_delta_log", search->snapshot->root);
-    if (!folder) return mdr_no_memory(err);
-    search->oldest_version = end;
-    MDR_TRY(mdr_store_list(search->store, folder, NULL, note_commit, search, err));
-    MDR_TRY(mdr_parallel(mdr_store_request_threads(search->store),
-                         (size_t)(end - search->oldest_version), read_commit, search, err));
+    mdr_table table = {snapshot->session, search->store, (char *)snapshot->root,
+                       (char *)snapshot->name};
+    mdr_history_entry *history;
+    size_t count;
+    MDR_TRY(mdr_history_read(&history, &count, &table, 0, arena, err));
     /* Copying a table gives its files new times, in no useful order. */
-    bool was_copied = search->oldest_modified_ms - DAY_MS > search->oldest_committed_ms;
-    if (search->oldest_version == end)
-        *horizon_ms = INT64_MAX;
-    else if (search->oldest_version > 0)
-        *horizon_ms = search->oldest_modified_ms + (was_copied ? DAY_MS : 0);
+    bool was_copied = !count || oldest.modified_ms - DAY_MS > history[count - 1].timestamp_ms;
+    *horizon_ms = oldest.modified_ms + (was_copied ? DAY_MS : 0);
     return MDR_OK;
 }
 
@@ -110,10 +60,10 @@ static mdr_status mark_known_files(int64_t *horizon_ms, log_search *search,
             return mdr_no_memory(err);
     }
     for (size_t i = 0; i < search->snapshot->file_count; i++)
-        MDR_TRY(mark_known(search, search->snapshot->files[i].path, err));
-    for (size_t i = 0; i < listing->file_count; i++)
-        if (!search->is_known[i]) return search_commits(horizon_ms, search, arena, err);
-    return MDR_OK;
+        MDR_TRY(mark_known(search, &search->snapshot->files[i], err));
+    if (!memchr(search->is_known, false, listing->file_count)) return MDR_OK;
+    MDR_TRY(mdr_history_visit_retired(search->snapshot, mark_known, search, err));
+    return find_horizon(horizon_ms, search, arena, err);
 }
 
 mdr_status mdr_list_unlogged(mdr_listing *out, const mdr_snapshot *snapshot, mdr_arena *arena,

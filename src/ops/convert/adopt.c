@@ -5,30 +5,14 @@
 #include "ops/constraints.h"
 #include "table/folder.h"
 #include "table/reader.h"
+#include "table/rules.h"
 #include "table/unlogged.h"
 
-static bool any_field(const mdr_schema *schema, bool (*passes)(const mdr_field *)) {
+static bool forbids_nulls(const mdr_schema *schema) {
     for (size_t i = 0; i < schema->leaf_count; i++)
         for (const mdr_field *field = schema->leaves[i]; field; field = field->parent)
-            if (passes(field)) return true;
+            if (!field->nullable && !mdr_field_is_key(field)) return true;
     return false;
-}
-
-static bool is_renamed_in_files(const mdr_field *field) {
-    return strcmp(field->name, field->physical_name) != 0;
-}
-
-static bool is_constrained(const mdr_field *field) {
-    return (!field->nullable && !mdr_field_is_key(field)) ||
-           (field->metadata && (strstr(field->metadata, "delta.invariants") ||
-                                strstr(field->metadata, "__CHAR_VARCHAR_TYPE_STRING")));
-}
-
-static bool has_constraints(const mdr_snapshot *snapshot) {
-    for (size_t i = 0; i < snapshot->configuration.count; i++)
-        if (mdr_starts_with(snapshot->configuration.items[i].key, "delta.constraints."))
-            return true;
-    return any_field(snapshot->schema, is_constrained);
 }
 
 typedef struct {
@@ -68,14 +52,11 @@ mdr_status mdr_find_adoptable(const mdr_data_file **out, size_t *count,
             snapshot->name);
     mdr_listing listing;
     MDR_TRY(mdr_list_unlogged(&listing, snapshot, arena, err));
-    if (listing.file_count > 0 &&
-        (snapshot->field_match == MDR_MATCH_ID || any_field(snapshot->schema, is_renamed_in_files)))
-        return mdr_fail(err, MDR_UNSUPPORTED,
-                        "%s uses column mapping, so it cannot adopt %s; move the file out and "
-                        "append it",
-                        snapshot->name, listing.files[0].location);
     MDR_TRY(mdr_folder_describe_for(out, count, snapshot, &listing, arena, err));
-    if (*count == 0 || !has_constraints(snapshot)) return MDR_OK;
+    const mdr_rule *rules;
+    size_t rule_count;
+    MDR_TRY(mdr_snapshot_rules(&rules, &rule_count, snapshot, arena, err));
+    if (*count == 0 || (!rule_count && !forbids_nulls(snapshot->schema))) return MDR_OK;
 
     mdr_constraints *constraints;
     MDR_TRY(mdr_constraints_open(&constraints, snapshot, snapshot->schema, err));
