@@ -1,4 +1,4 @@
-"""CSV and JSON Lines as people save them: the same rows as a clean file, or an error that says why."""
+"""CSV and JSON Lines as people save them: the rows of a clean file, or an error that says why."""
 
 import csv
 import gzip
@@ -60,7 +60,7 @@ SAME_ROWS = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no final line end": CLEAN.rstrip(),
-    "german": 'id;name;zip;price;day\n1;Zoë;00501;1.234,5;02.01.2024\n2;"a, ""b""";10001;;31.12.2024',
+    "german": 'id;name;zip;price;day\n1;Zoë;00501;1.234,5;2.1.2024\n2;"a, ""b""";10001;;31.12.2024',
     "tabs": CLEAN.replace(",", "\t").replace("a\t", "a,"),
     "separator line": "sep=|\n" + CLEAN.replace(",", "|").replace("a|", "a,"),
     "padded": CLEAN.replace(",", ", ").replace("a,  ", "a, "),
