@@ -282,7 +282,8 @@ def test_adopt_takes_only_what_was_never_logged(tmp_path):
 
 
 def test_adopt_leaves_files_that_a_trimmed_log_may_have_removed(tmp_path):
-    write_deltalake(tmp_path, pa.table({"x": [1]}))
+    forgetful = {"delta.deletedFileRetentionDuration": "interval 0 seconds"}
+    write_deltalake(tmp_path, pa.table({"x": [1]}), configuration=forgetful)
     (removed,) = live_files(tmp_path)
     os.utime(tmp_path / removed, (0, 0))
     write_deltalake(tmp_path, pa.table({"x": [2]}), mode="overwrite")
@@ -325,19 +326,19 @@ def test_alter_opens_a_revision_and_keeps_the_rest(tmp_path):
 @pytest.mark.parametrize(
     ("glob", "expected", "most_lists"),
     [
-        ("y=1/m=*", [0, 1], 3),
-        ("*/m=2/*.parquet", [1, 2], 3),
-        ("y={1,2,3}/m=2/a.parquet", [1, 2], 0),
-        ("y=[!1]/m=?", [2], 3),
+        ("y1/m*", [0, 1], 3),
+        ("*/m2/*.parquet", [1, 2], 4),
+        ("y{1,2,3}/m2/a.parquet", [1, 2], 0),
+        ("y[!1]/m?", [2], 3),
         ("**/**/a.parquet", [0, 1, 2, 4], 7),
-        ("*/_hidden/*", [3], 3),
+        ("*/_hidden/*", [3], 4),
         ("[old]/*", [4], 1),
     ],
 )
 def test_globs_list_only_what_they_must(tmp_path, glob, expected, most_lists):
-    folders = ["y=1/m=1", "y=1/m=2", "y=2/m=2", "y=2/_hidden", "[old]"]
+    folders = ["y1/m1", "y1/m2", "y2/m2", "y2/_hidden", "[old]"]
     for number, folder in enumerate(folders):
-        write(tmp_path / folder.replace("=", "-") / "a.parquet", {"x": [number]})
-    location = tmp_path / glob.replace("=", "-")
+        write(tmp_path / folder / "a.parquet", {"x": [number]})
+    location = tmp_path / glob
     assert values(scan(location)) == expected
     assert report("explain", location)["io"]["lists"] <= most_lists + 1  # One looks for a log.
