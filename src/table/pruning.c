@@ -2,11 +2,6 @@
  * the file lacks, has the same bounds throughout the file; the others follow a stored leaf. */
 #include "table/pruning.h"
 
-#include <math.h>
-
-#include "base/text.h"
-#include "delta/path.h"
-
 typedef struct {
     const mdr_field *leaf;      /* Of the snapshot's schema. */
     const mdr_field *data_leaf; /* Of the pruner's data schema; NULL for a partition column. */
@@ -85,19 +80,6 @@ void mdr_pruner_close(mdr_pruner *pruner) {
     mdr_free(pruner);
 }
 
-static mdr_status read_partition_value(mdr_pruner *pruner, const mdr_data_file *entry,
-                                       const mdr_field *column, mdr_error *err) {
-    const char *text = mdr_properties_get(entry->partition_values, column->physical_name);
-    if (!text || !*text) return MDR_OK;
-    mdr_value value;
-    MDR_TRY(mdr_partition_value_parse(&value, column->type, text, &pruner->partition_values, err));
-    mdr_bounds *bounds = &pruner->bounds[column->first_leaf];
-    *bounds = (mdr_bounds){.no_nulls = true, .has_null_count = true, .min = value, .max = value};
-    bounds->no_nan = !mdr_type_is_real(column->type) || !isnan(value.real);
-    bounds->has_min = bounds->has_max = bounds->no_nan;
-    return MDR_OK;
-}
-
 mdr_status mdr_pruner_set_file(mdr_pruner *pruner, const mdr_table_file *file, mdr_error *err) {
     pruner->parquet = file->parquet;
     if (pruner->probes.count == 0) return MDR_OK;
@@ -113,7 +95,8 @@ mdr_status mdr_pruner_set_file(mdr_pruner *pruner, const mdr_table_file *file, m
         each->stored_leaf = MDR_NONE;
         pruner->bounds[each->leaf->first_leaf] = ALL_NULL;
         if (!each->data_leaf)
-            status = read_partition_value(pruner, file->entry, each->leaf, err);
+            status = mdr_partition_bounds(&pruner->bounds[each->leaf->first_leaf], file->entry,
+                                          each->leaf, &pruner->partition_values, err);
         else if (adapter)
             each->stored_leaf = mdr_adapter_source_leaf(adapter, each->data_leaf->first_leaf);
         else

@@ -55,7 +55,7 @@ static mdr_status configure(mdr_scan_output *output, const mdr_output_options *g
         return mdr_fail(err, MDR_INVALID, "--guard-formulas applies only to CSV output");
     output->guard_formulas = options.guard_formulas;
     output->terminal = options.terminal;
-    output->stage = location ? "scanning" : NULL;
+    output->stage = "scanning";
     return mdr_compression_parse(
         &output->compression, options.compression ? options.compression : DEFAULT_COMPRESSION, err);
 }

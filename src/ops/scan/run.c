@@ -7,7 +7,13 @@
 #include "ops/scan/schedule.h"
 #include "ops/survey.h"
 
-enum { BATCHES_PER_THREAD = 16, LEAST_BATCH_BYTES = 32 << 10 };
+enum {
+    BATCHES_PER_THREAD = 16,
+    LEAST_BATCH_BYTES = 32 << 10,
+    /* Vectors of this many rows stay in the cache, and the allocator reuses their memory where it
+     * would hand larger ones back to the system. */
+    BATCH_ROWS = 8192
+};
 
 typedef struct {
     const mdr_scan *scan;
@@ -98,7 +104,7 @@ static mdr_status open_worker(scan_worker *worker, mdr_error *err) {
     const mdr_scan *scan = run->scan;
     mdr_range_reader_options options = {
         .projection = run->projection,
-        .batch_rows = scan->filter ? MDR_BATCH_ROWS : (size_t)MDR_MIN(run->limit, MDR_BATCH_ROWS),
+        .batch_rows = scan->filter ? BATCH_ROWS : (size_t)MDR_MIN(run->limit, BATCH_ROWS),
         .batch_bytes = mdr_scan_batch_bytes(scan),
         .rows_wanted = run->limit,
         .stop = &run->consumer->stop,
