@@ -13,8 +13,8 @@
 
 /* The few words among a column's numbers or dates, which make it text. */
 typedef struct {
-    uint64_t cell_count, count;
-    const char *first; /* Where it is, and what it says. */
+    uint64_t cell_count, count; /* The numbers and dates, and the words. */
+    const char *first;          /* The first word or decorated number, and its place. */
 } strays;
 
 typedef struct node {
@@ -156,6 +156,14 @@ static mdr_status add_json(mdr_inference *inference, mdr_records *records, mdr_e
     }
 }
 
+/* Such as $12.50, (3.25), 3.25- or 5%. */
+static bool is_decorated_number(mdr_bytes text) {
+    static const char signs[] = " ()-%$\u20ac\u00a3\u00a5";
+    while (text.size && memchr(signs, text.data[0], sizeof signs - 1)) text.data++, text.size--;
+    while (text.size && memchr(signs, text.data[text.size - 1], sizeof signs - 1)) text.size--;
+    return mdr_csv_cell_is_value(text);
+}
+
 static mdr_status add_cell(mdr_inference *inference, node *column, const mdr_token *cell,
                            uint64_t line, mdr_error *err) {
     strays *words = &column->words;
@@ -164,7 +172,12 @@ static mdr_status add_cell(mdr_inference *inference, node *column, const mdr_tok
         words->cell_count++;
         return MDR_OK;
     }
-    if (mdr_spells_null(mdr_trim_blanks(cell->text)) || words->count++) return MDR_OK;
+    if (mdr_spells_null(mdr_trim_blanks(cell->text))) return MDR_OK;
+    if (is_decorated_number(cell->text))
+        words->cell_count++;
+    else
+        words->count++;
+    if (words->first) return MDR_OK;
     words->first = mdr_arena_format(&inference->arena, "\"%.*s\" on line %" PRIu64 " of %s",
                                     MDR_SHOWN(cell->text), line, inference->file->name);
     return mdr_allocated(words->first, err);
@@ -252,7 +265,7 @@ void mdr_inference_warn_of_strays(const mdr_inference *inference, mdr_properties
         const node *column = inference->root.members.items[i];
         const strays *words = &column->words;
         const char *name = (const char *)column->name.data;
-        if (column->known || !words->count || words->count > MAX_STRAYS ||
+        if (column->known || !words->first || words->count > MAX_STRAYS ||
             words->cell_count < 2 * words->count || mdr_properties_get(types, name))
             continue;
         mdr_session_warn(inference->file->session,

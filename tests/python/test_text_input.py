@@ -188,6 +188,7 @@ def test_each_file_has_its_own_conventions(tmp_path):
         (SAME_ROWS["title"], "line 3 is read as the header"),
         ('"a","b"\n"1",""\n"2","x"\n', '"" is read as null'),
         ("a,b\n1,2\n,\n,\n", "--blank-rows keep"),
+        ("a,b\nx,$1.50\ny,(2)\n", '"$1.50" on line 2'),
         ("a,b\nx,2\nTotal,2\n", "line 3 looks like a row of totals"),
         ("a,b\nx,1\ny,#DIV/0!\nz,3\n", '"#DIV/0!" on line 3'),
     ],
