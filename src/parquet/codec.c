@@ -9,6 +9,7 @@
 #include <zstd_errors.h>
 
 #include "base/text.h"
+#include "parquet/read/snappy.h"
 
 enum { DEFAULT_ZSTD_LEVEL = 1, GZIP_LEVEL = 6, HADOOP_FRAME_HEADER_BYTES = 8 };
 
@@ -124,12 +125,6 @@ static mdr_status decompress_zstd(mdr_codec_state *state, mdr_bytes input, void 
     return sound_if(made == size);
 }
 
-static mdr_status decompress_snappy(mdr_bytes input, void *out, size_t size) {
-    size_t made = size;
-    snappy_status result = snappy_uncompress((const char *)input.data, input.size, out, &made);
-    return sound_if(result == SNAPPY_OK && made == size);
-}
-
 /* A page may hold several gzip members, end to end. */
 static mdr_status decompress_gzip(mdr_codec_state *state, mdr_bytes input, uint8_t *out,
                                   size_t size) {
@@ -199,7 +194,7 @@ static mdr_status decompress_lz4(mdr_bytes input, void *out, size_t size) {
 static mdr_status decompress(mdr_codec_state *state, mdr_codec codec, mdr_bytes input, void *out,
                              size_t size) {
     switch (codec) {
-    case MDR_CODEC_SNAPPY: return decompress_snappy(input, out, size);
+    case MDR_CODEC_SNAPPY: return sound_if(mdr_snappy_decompress(input, out, size));
     case MDR_CODEC_GZIP: return decompress_gzip(state, input, out, size);
     case MDR_CODEC_BROTLI: return decompress_brotli(input, out, size);
     case MDR_CODEC_ZSTD: return decompress_zstd(state, input, out, size);

@@ -1,4 +1,5 @@
 /* The decoder's loops against plain ones, and partial reads against what was written. */
+#include <snappy-c.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -6,6 +7,7 @@
 #include "check.h"
 #include "delta/deletion_vector.h"
 #include "parquet/read/kernels.h"
+#include "parquet/read/snappy.h"
 #include "parquet/reader.h"
 #include "parquet/writer.h"
 
@@ -76,6 +78,44 @@ static void looks_up_codes_and_spreads_values(void **state) {
         for (size_t i = 0, next = 0; i < count; i++)
             assert_memory_equal(values + i * width, def[i] ? entries + codes[next++] * width : zero,
                                 width);
+    }
+}
+
+/* Buffers are of the exact size, so that a sanitizer sees any byte touched beyond them. */
+static void decompresses_what_libsnappy_compressed(void **state) {
+    (void)state;
+    for (unsigned round = 0; round < 300; round++) {
+        size_t size = 1 + below(round % 10 ? 2000 : 80000);
+        uint8_t *original = malloc(size), *out = malloc(size);
+        assert_true(original && out);
+        for (size_t i = 0; i < size;) {
+            size_t reach = below(2) ? 20 : 5000,
+                   offset = below(4) ? below(MDR_MIN(i, reach) + 1) : 0;
+            for (size_t left = below(below(4) ? 12 : 300); left && i < size; left--, i++)
+                original[i] = offset ? original[i - offset] : (uint8_t)below(256);
+        }
+        mdr_codec_state codecs = {0};
+        mdr_buffer packed = {0};
+        assert_ok(mdr_compress(&codecs, (mdr_compression){MDR_CODEC_SNAPPY},
+                               (mdr_bytes){original, size}, &packed, &err));
+        uint8_t *exact = malloc(packed.size);
+        mdr_bytes input = {memcpy(exact, packed.data, packed.size), packed.size};
+        assert_true(mdr_snappy_decompress(input, out, size));
+        assert_memory_equal(out, original, size);
+        assert_false(mdr_snappy_decompress((mdr_bytes){exact, below(input.size)}, out, size));
+        for (int damage = 0; damage < 4; damage++) {
+            exact[below(input.size)] = (uint8_t)below(256);
+            size_t made = size;
+            bool is_sound = snappy_uncompress((char *)exact, input.size, (char *)original, &made) ==
+                                SNAPPY_OK &&
+                            made == size;
+            assert_int_equal(mdr_snappy_decompress(input, out, size), is_sound);
+            if (is_sound) assert_memory_equal(out, original, size);
+        }
+        mdr_buffer_free(&packed);
+        free(exact);
+        free(original);
+        free(out);
     }
 }
 
@@ -263,6 +303,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(unpacks_every_width_and_offset),
         cmocka_unit_test(looks_up_codes_and_spreads_values),
+        cmocka_unit_test(decompresses_what_libsnappy_compressed),
         cmocka_unit_test(reads_any_ranges_in_bounded_batches),
         cmocka_unit_test(survives_any_failed_allocation),
         cmocka_unit_test(locates_and_reads_deletion_vectors),

@@ -73,20 +73,6 @@ MDR_TARGET_AVX2 static uint32_t highest_code_avx2(const uint32_t *codes, size_t 
     half = _mm_max_epu32(half, _mm_srli_si128(half, 8));
     return (uint32_t)_mm_cvtsi128_si32(_mm_max_epu32(half, _mm_srli_si128(half, 4)));
 }
-
-/* Returns how many values it did. */
-MDR_TARGET_AVX2 static size_t look_up_avx2(void *out, const void *entries, size_t width,
-                                           const uint32_t *codes, size_t count) {
-    size_t i = 0;
-    __m256i *next = out;
-    for (; width == 4 && i + 8 <= count; i += 8)
-        _mm256_storeu_si256(next++, _mm256_i32gather_epi32(
-                                        entries, _mm256_loadu_si256((const void *)(codes + i)), 4));
-    for (; width == 8 && i + 4 <= count; i += 4)
-        _mm256_storeu_si256(
-            next++, _mm256_i32gather_epi64(entries, _mm_loadu_si128((const void *)(codes + i)), 8));
-    return i;
-}
 #endif
 
 void mdr_unpack_32(uint32_t *out, const uint8_t *packed, size_t first, size_t count,
@@ -143,24 +129,20 @@ size_t mdr_count_level(const uint8_t *levels, size_t count, uint8_t level) {
     return total;
 }
 
+/* Plain loads: AVX2's gather measures three to six times slower on Xeons. */
 MDR_ALWAYS_INLINE void look_up_at_width(uint8_t *out, const uint8_t *entries, size_t width,
-                                        const uint32_t *codes, size_t first, size_t count) {
+                                        const uint32_t *codes, size_t count) {
 #pragma GCC unroll 8
-    for (size_t i = first; i < count; i++)
-        memcpy(out + i * width, entries + codes[i] * width, width);
+    for (size_t i = 0; i < count; i++) memcpy(out + i * width, entries + codes[i] * width, width);
 }
 
 void mdr_look_up(void *out, const void *entries, size_t width, const uint32_t *codes,
                  size_t count) {
-    size_t done = 0;
-#if MDR_X86
-    if (mdr_use_avx2()) done = look_up_avx2(out, entries, width, codes, count);
-#endif
     switch (width) {
-    case 1: look_up_at_width(out, entries, 1, codes, done, count); break;
-    case 4: look_up_at_width(out, entries, 4, codes, done, count); break;
-    case 8: look_up_at_width(out, entries, 8, codes, done, count); break;
-    default: look_up_at_width(out, entries, 16, codes, done, count);
+    case 1: look_up_at_width(out, entries, 1, codes, count); break;
+    case 4: look_up_at_width(out, entries, 4, codes, count); break;
+    case 8: look_up_at_width(out, entries, 8, codes, count); break;
+    default: look_up_at_width(out, entries, 16, codes, count);
     }
 }
 

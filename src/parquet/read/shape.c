@@ -16,6 +16,24 @@ bool mdr_shape_is_sound(const mdr_field *leaf, const mdr_vector *vector) {
     return is_sound;
 }
 
+/* For vectors of equal length. Compilers vectorise the loop of a fixed length. */
+static bool levels_agree(const mdr_vector *a, const mdr_vector *b, uint8_t max_def) {
+    enum { BLOCK = 64 };
+    uint8_t full[BLOCK], differences = 0;
+    memset(full, max_def, sizeof full);
+    for (size_t first = 0; first < a->count; first += BLOCK) {
+        const uint8_t *x = a->def.size ? a->def.data + first : full;
+        const uint8_t *y = b->def.size ? b->def.data + first : full;
+        if (a->count - first >= BLOCK)
+            for (size_t i = 0; i < BLOCK; i++)
+                differences |= MDR_MIN(x[i], max_def) ^ MDR_MIN(y[i], max_def);
+        else
+            for (size_t i = 0; i < a->count - first; i++)
+                differences |= MDR_MIN(x[i], max_def) ^ MDR_MIN(y[i], max_def);
+    }
+    return !differences;
+}
+
 bool mdr_shapes_agree(const mdr_field *a, const mdr_vector *a_vector, const mdr_field *b,
                       const mdr_vector *b_vector) {
     if (!a->rep_level || !b->rep_level) return true;
@@ -26,9 +44,8 @@ bool mdr_shapes_agree(const mdr_field *a, const mdr_vector *a_vector, const mdr_
     if (!shared) return true;
     uint8_t max_rep = shared->rep_level + 1, max_def = shared->def_level + 1;
     const uint8_t *a_rep = a_vector->rep.data, *b_rep = b_vector->rep.data;
-    if (!a_vector->def.size && !b_vector->def.size && a_vector->count == b_vector->count &&
-        !memcmp(a_rep, b_rep, a_vector->count))
-        return true;
+    if (a_vector->count == b_vector->count && !memcmp(a_rep, b_rep, a_vector->count))
+        return levels_agree(a_vector, b_vector, max_def);
     for (size_t i = 0, j = 0;; i++, j++) {
         while (i < a_vector->count && a_rep[i] > max_rep) i++;
         while (j < b_vector->count && b_rep[j] > max_rep) j++;

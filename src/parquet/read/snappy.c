@@ -1,0 +1,118 @@
+/* A stream is a list of elements, each a literal or a copy of earlier output. Away from the ends of
+ * the buffers, the fast loop moves a fixed number of bytes for each. Whatever it cannot do so,
+ * damage included, is left to the careful step. */
+#include "parquet/read/snappy.h"
+
+enum {
+    LITERAL = 0,
+    COPY_1 = 1, /* Named for the bytes of offset after the tag. */
+    COPY_2 = 2,
+    COPY_4 = 3,
+    LONGEST_TAGGED_LITERAL = 60,
+    MOVE = 16,
+    LONGEST_COPY = 64,
+    MARGIN = LONGEST_COPY + 8
+};
+
+typedef struct {
+    const uint8_t *in, *in_end;
+    uint8_t *out, *out_start, *out_end;
+} cursor;
+
+/* By a copy's tag: its length in the low byte, and above that the tag's part of the offset. */
+#define TAG(t) ((t) % 4 == COPY_1 ? ((t) / 4 % 8 + 4) | (t) / 32 << 8 : (t) / 4 + 1)
+#define TAGS_4(t) TAG(t), TAG((t) + 1), TAG((t) + 2), TAG((t) + 3)
+#define TAGS_16(t) TAGS_4(t), TAGS_4((t) + 4), TAGS_4((t) + 8), TAGS_4((t) + 12)
+#define TAGS_64(t) TAGS_16(t), TAGS_16((t) + 16), TAGS_16((t) + 32), TAGS_16((t) + 48)
+static const uint16_t tags[] = {TAGS_64(0), TAGS_64(64), TAGS_64(128), TAGS_64(192)};
+
+static inline void move(uint8_t *to, const uint8_t *from, size_t constant_size) {
+    uint8_t held[MOVE];
+    memcpy(held, from, constant_size);
+    memcpy(to, held, constant_size);
+}
+
+static inline void move_element(uint8_t *to, const uint8_t *from, size_t length) {
+    move(to, from, MOVE);
+    if (length <= MOVE) return;
+#pragma GCC unroll 3
+    for (size_t done = MOVE; done < LONGEST_COPY; done += MOVE) move(to + done, from + done, MOVE);
+}
+
+/* A copy that overlaps itself repeats its first `offset` bytes. Writes up to 7 bytes too many. */
+static inline void repeat(uint8_t *out, size_t offset, size_t length) {
+    const uint8_t *from = out - offset;
+    uint8_t *end = out + length;
+    for (; out - from < 8 && out < end; out += out - from) move(out, from, 8);
+    for (; out < end; out += 8, from += 8) move(out, from, 8);
+}
+
+static void run_fast(cursor *at) {
+    static const uint16_t offset_masks[] = {0, 0xff, 0xffff, 0};
+    if (at->in_end - at->in <= MARGIN || at->out_end - at->out <= MARGIN) return;
+    const uint8_t *in = at->in, *in_limit = at->in_end - MARGIN;
+    uint8_t *out = at->out, *out_limit = at->out_end - MARGIN, *out_start = at->out_start;
+    while (in < in_limit && out < out_limit) {
+        size_t tag = *in, kind = tag % 4;
+        if (kind == LITERAL) {
+            size_t length = tag / 4 + 1;
+            if (length > LONGEST_TAGGED_LITERAL) break;
+            move_element(out, in + 1, length);
+            in += length + 1;
+            out += length;
+            continue;
+        }
+        uint16_t after_tag;
+        memcpy(&after_tag, in + 1, sizeof after_tag);
+        size_t length = tags[tag] & 0xff;
+        size_t offset = (tags[tag] & 0xff00) | (after_tag & offset_masks[kind]); /* COPY_4: 0. */
+        if (offset - 1 >= (size_t)(out - out_start)) break;
+        if (__builtin_expect(length > offset, 0))
+            repeat(out, offset, length);
+        else
+            move_element(out, out - offset, length);
+        in += kind + 1;
+        out += length;
+    }
+    at->in = in;
+    at->out = out;
+}
+
+static bool take_number(cursor *at, size_t size, uint64_t *number) {
+    if (size > (size_t)(at->in_end - at->in)) return false;
+    *number = 0;
+    for (size_t i = 0; i < size; i++) *number |= (uint64_t)*at->in++ << 8 * i;
+    return true;
+}
+
+static bool step_carefully(cursor *at) {
+    size_t tag = *at->in++, kind = tag % 4, room = (size_t)(at->out_end - at->out);
+    uint64_t length = tag / 4, offset;
+    if (kind == LITERAL) {
+        if (length >= LONGEST_TAGGED_LITERAL &&
+            !take_number(at, length - LONGEST_TAGGED_LITERAL + 1, &length))
+            return false;
+        if (++length > room || length > (size_t)(at->in_end - at->in)) return false;
+        memcpy(at->out, at->in, (size_t)length);
+        at->in += length;
+        at->out += length;
+        return true;
+    }
+    if (!take_number(at, kind == COPY_4 ? 4 : kind, &offset)) return false;
+    offset |= tags[tag] & 0xff00;
+    length = tags[tag] & 0xff;
+    if (!offset || offset > (size_t)(at->out - at->out_start) || length > room) return false;
+    for (; length; length--, at->out++) *at->out = *(at->out - offset);
+    return true;
+}
+
+bool mdr_snappy_decompress(mdr_bytes input, uint8_t *out, size_t size) {
+    uint64_t declared;
+    if (!mdr_bytes_take_varint(&input, &declared) || declared != size) return false;
+    cursor at = {input.data, input.data + input.size, out, out, out + size};
+    while (at.in != at.in_end) {
+        run_fast(&at);
+        if (!step_carefully(&at)) return false;
+    }
+    return at.out == at.out_end;
+}
