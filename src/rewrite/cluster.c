@@ -170,3 +170,16 @@ mdr_status mdr_cluster(const mdr_cluster_job *job, mdr_error *err) {
     mdr_grid_free(work.own_grid);
     return status;
 }
+
+mdr_status mdr_cluster_spill_estimate(uint64_t *bytes, const mdr_cluster_job *job, mdr_error *err) {
+    clustering work = {job, mdr_revision_columns(job->revision)};
+    mdr_sample sample = {0};
+    mdr_status status =
+        mdr_sample_source(&sample, job->source, job->snapshot->data_schema, &work.columns, 1,
+                          job->snapshot->session, job->resources, err);
+    set_budget(&work, sample.costs);
+    double dealt = (double)job->source->row_count * (sample.costs.row_bytes + sizeof(uint64_t));
+    *bytes = (uint64_t)MDR_MIN(MDR_MAX(dealt - (double)work.sort.budget.kept_bytes, 0), 0x1p63);
+    mdr_sample_free(&sample);
+    return status;
+}

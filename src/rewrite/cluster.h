@@ -25,6 +25,8 @@ typedef struct {
 } mdr_cluster_job;
 
 mdr_status mdr_cluster(const mdr_cluster_job *job, mdr_error *err);
+/* About the most temporary space that the job would need, from a small sample. */
+mdr_status mdr_cluster_spill_estimate(uint64_t *bytes, const mdr_cluster_job *job, mdr_error *err);
 
 /* Writes each bin of a sealed spool as a new run of the partition that `partition_values` has for
  * it, and adds the files to the transaction. The spool has the columns of the snapshot's data

@@ -1,0 +1,284 @@
+/* A file is due when it has to be rewritten whatever else is: it is staged, or of the revision that
+ * was asked for. Due files are taken first, oldest first across the table. Then each partition
+ * joins the runs that are small beside them, as far as the limit on bytes allows. */
+#include "ops/optimize/plan.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "layout/runs.h"
+#include "ops/survey.h"
+
+typedef struct {
+    const char *id;
+    const mdr_data_file *file;
+} run_member;
+
+typedef struct {
+    const run_member *members;
+    size_t file_count;
+    uint64_t rows, bytes;
+} run;
+
+typedef struct {
+    mdr_rewrite rewrite;
+    size_t due_count;
+    run *runs; /* Of the current revision, smallest first. */
+    size_t run_count, runs_to_join;
+    uint64_t join_bytes;
+} candidate;
+
+typedef struct {
+    mdr_optimize_plan *plan;
+    const mdr_optimize_options *options;
+    mdr_verdict *verdicts; /* By file, or NULL. */
+    bool *is_due;          /* By file. */
+    size_t taken_end;      /* Due files are taken up to this number. */
+    uint64_t due_bytes;
+} planning;
+
+mdr_status mdr_optimize_options_read(mdr_optimize_options *options,
+                                     const mdr_optimize_options *given, mdr_error *err) {
+    *options = (mdr_optimize_options)MDR_OPTIMIZE_OPTIONS_INIT;
+    MDR_TRY(mdr_options_read(options, given, err));
+    if (!(options->fraction >= 0 && options->fraction <= 1))
+        return mdr_fail(err, MDR_INVALID, "the fraction must be above 0 and at most 1");
+    if (options->revision < -1) return mdr_fail(err, MDR_INVALID, "a revision cannot be negative");
+    if (options->fraction > 0 && options->revision < 0) options->revision = 0;
+    if (options->full && options->revision >= 0)
+        return mdr_fail(
+            err, MDR_INVALID,
+            "--full rewrites whole partitions, so it takes no --revision or --fraction");
+    return MDR_OK;
+}
+
+static mdr_status select_partitions(planning *work, mdr_error *err) {
+    const mdr_snapshot *snapshot = work->plan->snapshot;
+    const mdr_schema *schema = snapshot->schema;
+    if (!work->options->where) return MDR_OK;
+    mdr_filter *filter;
+    mdr_status status;
+    MDR_CHECK(mdr_survey_filter(&filter, &work->verdicts, snapshot, work->options->where, err));
+    bool *is_used = mdr_arena_alloc(&work->plan->arena, schema->leaf_count, sizeof *is_used);
+    MDR_CHECK(mdr_allocated(is_used, err));
+    mdr_filter_mark_leaves(filter, is_used);
+    for (size_t i = 0; i < snapshot->partition_column_count; i++)
+        is_used[snapshot->partition_columns[i]->first_leaf] = false;
+    for (size_t leaf = 0; leaf < schema->leaf_count; leaf++)
+        if (is_used[leaf])
+            MDR_CHECK(mdr_fail(err, MDR_INVALID,
+                               "optimize's --where chooses partitions, and \"%s\" is not a "
+                               "partition column of %s",
+                               schema->leaves[leaf]->path, snapshot->name));
+cleanup:
+    mdr_filter_free(filter);
+    return status;
+}
+
+static bool is_selected(const planning *work, size_t file) {
+    return !work->verdicts || work->verdicts[file] != MDR_MATCHES_NONE;
+}
+
+static void mark_due_files(planning *work) {
+    const mdr_optimize_plan *plan = work->plan;
+    for (size_t i = 0; i < plan->snapshot->file_count; i++) {
+        const mdr_data_file *file = &plan->snapshot->files[i];
+        mdr_placement placement;
+        int64_t revision =
+            mdr_file_placement(&placement, plan->snapshot, file) ? placement.revision : 0;
+        work->is_due[i] = is_selected(work, i) && revision != plan->revision.id &&
+                          (work->options->full || revision == MDR_MAX(work->options->revision, 0));
+        work->due_bytes += work->is_due[i] ? file->size : 0;
+    }
+}
+
+static void take_due_files(planning *work) {
+    mdr_optimize_plan *plan = work->plan;
+    double fraction = work->options->fraction;
+    if (!plan->fraction_bytes && fraction > 0 && fraction < 1)
+        plan->fraction_bytes = MDR_MAX((uint64_t)(fraction * (double)work->due_bytes), 1);
+    for (size_t i = 0; i < plan->snapshot->file_count; work->taken_end = ++i) {
+        uint64_t size = plan->snapshot->files[i].size;
+        if (!work->is_due[i]) continue;
+        if (plan->fraction_bytes && plan->bytes >= plan->fraction_bytes) break;
+        if (size > work->options->max_bytes - plan->bytes) break;
+        plan->bytes += size;
+    }
+    plan->bytes_remaining = work->due_bytes - plan->bytes;
+}
+
+static mdr_status add_file(planning *work, mdr_rewrite *rewrite, const mdr_data_file *file,
+                           mdr_error *err) {
+    uint64_t rows;
+    MDR_TRY(mdr_survey_rows(work->plan->snapshot, file, &rows, err));
+    rewrite->files[rewrite->file_count++] = file;
+    rewrite->bytes += file->size;
+    rewrite->rows += rows;
+    return MDR_OK;
+}
+
+static int by_run(const void *left, const void *right) {
+    const run_member *a = left, *b = right;
+    int order = strcmp(a->id, b->id);
+    return order ? order : (a->file > b->file) - (a->file < b->file);
+}
+
+static int by_rows(const void *left, const void *right) {
+    const run *a = left, *b = right;
+    return a->rows != b->rows ? (a->rows > b->rows) - (a->rows < b->rows)
+                              : by_run(b->members, a->members);
+}
+
+static mdr_status find_runs(planning *work, candidate *self, mdr_error *err) {
+    mdr_optimize_plan *plan = work->plan;
+    const mdr_partition *partition = self->rewrite.partition;
+    run_member *members = mdr_arena_alloc(&plan->arena, partition->file_count, sizeof *members);
+    if (!members) return mdr_no_memory(err);
+    size_t count = 0;
+    for (size_t i = 0; i < partition->file_count; i++) {
+        mdr_placement placement;
+        const mdr_data_file *file = partition->files[i];
+        if (mdr_file_placement(&placement, plan->snapshot, file) &&
+            placement.revision == plan->revision.id)
+            members[count++] = (run_member){mdr_properties_get(file->tags, "meander.run"), file};
+    }
+    qsort(members, count, sizeof *members, by_run);
+    if (!(self->runs = mdr_arena_alloc(&plan->arena, count, sizeof *self->runs)))
+        return mdr_no_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        if (!i || strcmp(members[i].id, members[i - 1].id) != 0)
+            self->runs[self->run_count++].members = &members[i];
+        run *last = &self->runs[self->run_count - 1];
+        uint64_t rows;
+        MDR_TRY(mdr_survey_rows(plan->snapshot, members[i].file, &rows, err));
+        last->file_count++;
+        last->rows += rows;
+        last->bytes += members[i].file->size;
+    }
+    qsort(self->runs, self->run_count, sizeof *self->runs, by_rows);
+    return MDR_OK;
+}
+
+static mdr_status choose_runs(planning *work, candidate *self, mdr_error *err) {
+    MDR_TRY(find_runs(work, self, err));
+    uint64_t *rows = mdr_arena_alloc(&work->plan->arena, self->run_count, sizeof *rows);
+    if (!rows) return mdr_no_memory(err);
+    for (size_t i = 0; i < self->run_count; i++) rows[i] = self->runs[i].rows;
+    if (!work->options->full)
+        self->runs_to_join = mdr_runs_to_join(rows, self->run_count, self->rewrite.rows);
+    else if (self->due_count || self->run_count > 1)
+        self->runs_to_join = self->run_count;
+    for (size_t i = 0; i < self->runs_to_join; i++) self->join_bytes += self->runs[i].bytes;
+    return MDR_OK;
+}
+
+static mdr_status survey_partition(planning *work, candidate *self, mdr_error *err) {
+    mdr_optimize_plan *plan = work->plan;
+    mdr_rewrite *rewrite = &self->rewrite;
+    const mdr_partition *partition = rewrite->partition;
+    if (!is_selected(work, (size_t)(partition->files[0] - plan->snapshot->files))) return MDR_OK;
+    rewrite->files = mdr_arena_alloc(&plan->arena, partition->file_count, sizeof *rewrite->files);
+    if (!rewrite->files) return mdr_no_memory(err);
+    for (size_t i = 0; i < partition->file_count; i++) {
+        size_t number = (size_t)(partition->files[i] - plan->snapshot->files);
+        if (!work->is_due[number]) continue;
+        if (number < work->taken_end) MDR_TRY(add_file(work, rewrite, partition->files[i], err));
+        rewrite->files[self->due_count++] = partition->files[i];
+    }
+    rewrite->population_count = self->due_count;
+    return work->options->revision < 0 ? choose_runs(work, self, err) : MDR_OK;
+}
+
+static mdr_status join_runs(planning *work, candidate *self, mdr_error *err) {
+    mdr_optimize_plan *plan = work->plan;
+    size_t count = 0;
+    uint64_t bytes = 0, room = work->options->max_bytes - plan->bytes;
+    while (self->rewrite.file_count == self->due_count && count < self->runs_to_join &&
+           self->runs[count].bytes <= room - bytes)
+        bytes += self->runs[count++].bytes;
+    if (count == 1 && !self->due_count) count = bytes = 0;
+    for (const run *joined = self->runs; count--; joined++)
+        for (size_t i = 0; i < joined->file_count; i++)
+            MDR_TRY(add_file(work, &self->rewrite, joined->members[i].file, err));
+    plan->bytes += bytes;
+    plan->bytes_remaining += self->join_bytes - bytes;
+    return MDR_OK;
+}
+
+/* Partitions with due files come first, and then those that lose the most runs for a byte. */
+static int by_use(const void *left, const void *right) {
+    const candidate *a = left, *b = right;
+    if (!a->due_count != !b->due_count) return a->due_count ? -1 : 1;
+    double order = (double)b->runs_to_join * (double)a->join_bytes -
+                   (double)a->runs_to_join * (double)b->join_bytes;
+    if (!a->due_count && a->runs_to_join && b->runs_to_join && order != 0)
+        return order > 0 ? 1 : -1;
+    if (!a->due_count && !a->runs_to_join != !b->runs_to_join) return a->runs_to_join ? -1 : 1;
+    return (a->rewrite.partition > b->rewrite.partition) -
+           (a->rewrite.partition < b->rewrite.partition);
+}
+
+static mdr_status choose_rewrites(planning *work, mdr_error *err) {
+    mdr_optimize_plan *plan = work->plan;
+    mdr_partition *partitions;
+    size_t count;
+    MDR_TRY(mdr_partitions_of(&partitions, &count, plan->snapshot, &plan->arena, err));
+    candidate *candidates = mdr_arena_alloc(&plan->arena, count, sizeof *candidates);
+    plan->rewrites = mdr_arena_alloc(&plan->arena, count, sizeof *plan->rewrites);
+    work->is_due = mdr_arena_alloc(&plan->arena, plan->snapshot->file_count, sizeof *work->is_due);
+    if (!candidates || !plan->rewrites || !work->is_due) return mdr_no_memory(err);
+    mark_due_files(work);
+    take_due_files(work);
+    for (size_t i = 0; i < count; i++) {
+        candidates[i].rewrite.partition = &partitions[i];
+        MDR_TRY(survey_partition(work, &candidates[i], err));
+    }
+    qsort(candidates, count, sizeof *candidates, by_use);
+    for (size_t i = 0; i < count; i++) {
+        MDR_TRY(join_runs(work, &candidates[i], err));
+        plan->files += candidates[i].rewrite.file_count;
+        if (candidates[i].rewrite.file_count)
+            plan->rewrites[plan->rewrite_count++] = candidates[i].rewrite;
+    }
+    return MDR_OK;
+}
+
+mdr_status mdr_optimize_plan_make(mdr_optimize_plan *plan, const mdr_table *table,
+                                  const mdr_optimize_options *options, uint64_t fraction_bytes,
+                                  mdr_error *err) {
+    *plan = (mdr_optimize_plan){.fits_anew = options->full, .fraction_bytes = fraction_bytes};
+    MDR_TRY(mdr_snapshot_load(&plan->snapshot, table, MDR_LATEST, err));
+    MDR_TRY(mdr_snapshot_check_writable(plan->snapshot, MDR_WRITE_REORDER, err));
+    MDR_TRY(mdr_revision_current(&plan->revision, plan->snapshot, err));
+    if (options->revision > 0 && !mdr_revision_exists(plan->snapshot, options->revision))
+        return mdr_fail(err, MDR_INVALID,
+                        "%s has no revision %" PRId64 "; its latest is %" PRId64
+                        ", and 0 is staging",
+                        table->name, options->revision, plan->revision.id);
+    planning work = {plan, options};
+    mdr_status status = select_partitions(&work, err);
+    if (status == MDR_OK) status = choose_rewrites(&work, err);
+    mdr_free(work.verdicts);
+    return status;
+}
+
+void mdr_optimize_plan_free(mdr_optimize_plan *plan) {
+    mdr_arena_free(&plan->arena);
+    mdr_snapshot_close(plan->snapshot);
+    *plan = (mdr_optimize_plan){0};
+}
+
+mdr_status mdr_rewrite_job(mdr_cluster_job *job, const mdr_optimize_plan *plan,
+                           const mdr_rewrite *rewrite, mdr_arena *arena, mdr_error *err) {
+    const mdr_snapshot *snapshot = plan->snapshot;
+    *job = (mdr_cluster_job){
+        snapshot, &plan->revision, rewrite->partition->values,
+        .newest = mdr_partition_newest(rewrite->partition, snapshot, plan->revision.id),
+        .fits_anew = plan->fits_anew};
+    if (rewrite->population_count > rewrite->file_count)
+        MDR_TRY(mdr_source_of_files(&job->population, snapshot, rewrite->files,
+                                    rewrite->population_count, arena, err));
+    return mdr_source_of_files(&job->source, snapshot, rewrite->files, rewrite->file_count, arena,
+                               err);
+}
