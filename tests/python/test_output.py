@@ -16,7 +16,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 from deltalake import write_deltalake
-from support import BUILD, assert_same_rows, error, fingerprint, report, run
+from support import BUILD, assert_same_rows, delta_rows, error, fingerprint, report, run
 
 TEXTS = [
     None,
@@ -82,6 +82,20 @@ def test_csv_round_trips_through_pyarrow_and_duckdb(mixed, tmp_path):
     assert_same_rows(pyarrow.csv.read_csv(output, None, parse, convert), expected)
     texts = duckdb.sql(f"select text from read_csv('{output}', allow_quoted_nulls = false)")
     assert [row[0] for row in texts.fetchall()] == TEXTS
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
+@pytest.mark.parametrize("select", [None, "text", "whole"])
+def test_text_output_appends_back_as_the_same_rows(mixed, tmp_path, name, select):
+    rows = pq.read_table(mixed)
+    rows = rows.append_column("raw", pa.array([b"\x00\xff", b"", None] * 4))
+    rows = rows.append_column("items", pa.array([[{"a": 'x"'}, None], [], None] * 4))
+    rows = rows.select([select] if select else rows.column_names)
+    table = tmp_path / "table"
+    write_deltalake(table, rows)
+    run("scan", table, "--output", tmp_path / name)
+    run("append", table, tmp_path / name, "--stage")
+    assert_same_rows(delta_rows(table), pa.concat_tables([rows, rows]))
 
 
 def test_guard_formulas_touches_only_text(tmp_path):
