@@ -52,7 +52,8 @@ def flat_columns():
         "coarse_extremes": pa.array(large >> 44 << 44),
         "constant": pa.array(np.full(ROWS, 7)),
         "skewed": pa.array(random.zipf(2.0, ROWS) % 30),
-        "pairs": pa.array(np.repeat(large[::2].astype(np.int32), 2)),
+        "pairs": pa.array(np.repeat(large[::2] >> 20, 2)),
+        "narrow_pairs": pa.array(np.repeat(large[::2].astype(np.int32), 2)),
         "walk": pa.array(walk),
         "float": pa.array(random.random(ROWS, np.float32)),
         "double": pa.array(small / 7),
@@ -161,7 +162,6 @@ def test_chunks_have_exact_statistics_a_page_index_and_a_fitting_encoding(flat, 
         assert (chunk.statistics.min, chunk.statistics.max) == (bounds["min"], bounds["max"]), name
     expected = {
         "long": "PLAIN",
-        "pairs": "PLAIN",
         "double": "RLE_DICTIONARY",
         "word": "RLE_DICTIONARY",
         "walk": "DELTA_BINARY_PACKED",
@@ -170,6 +170,7 @@ def test_chunks_have_exact_statistics_a_page_index_and_a_fitting_encoding(flat, 
         "url": "DELTA_BYTE_ARRAY",
     }
     assert {name: columns[name].encodings[-1] for name in expected} == expected
+    assert columns["pairs"].total_compressed_size < 4 * ROWS  # Packed, they take 5.6 bytes each.
 
 
 def test_awkward_bounds_stay_bounds(tmp_path):

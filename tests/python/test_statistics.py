@@ -26,8 +26,8 @@ CASES = {
     "nan": (pa.array([NAN, 1.0]), "1"),
     "timestamp": (pa.array([NOON.replace(year=1), NOON], ZONED), "'2020-01-01T12:00:00.080758Z'"),
     "last_instant": (
-        pa.array([NOON, dt.datetime.max.replace(tzinfo=dt.UTC)], ZONED),
-        "'9999-12-31T23:59:59.999999Z'",
+        pa.array([dt.datetime.max.replace(tzinfo=dt.UTC), NOON], ZONED),
+        "'2020-01-01T12:00:00.080758Z'",
     ),
     "local": (pa.array([NOON.replace(tzinfo=None)] * 2), "'2020-01-01T12:00:00.080758'"),
     "date": (pa.array([dt.date.min, dt.date.max]), "'9999-12-31'"),
@@ -109,3 +109,13 @@ def test_bounds_skip_files(tmp_path):
     write_files(tmp_path, ["a", "b"], ["m", None], ["y", "z"])
     for where in ("x = 'm'", "x is null", "x > 'n'"):
         assert report("explain", tmp_path, "--where", where)["files_read"] == 1
+
+
+@pytest.mark.parametrize("value", ["a:b c", "ü+=%/", None])
+def test_new_files_lie_where_other_engines_look(tmp_path, value):
+    rows = pa.table({"id": [1, 2], "part": pa.array([value, "x"])})
+    write_deltalake(tmp_path, rows, partition_by=["part"])
+    optimize(tmp_path)
+    assert len(list(tmp_path.glob("part=*/meander-*.parquet"))) == 2
+    assert delta_rows(tmp_path).sort_by("id").to_pylist() == rows.to_pylist()
+    assert pl.read_delta(str(tmp_path)).sort("id").to_dicts() == rows.to_pylist()
