@@ -190,29 +190,20 @@ bool mdr_field_is_variant(const mdr_field *field) {
     return field->is_variant;
 }
 
-bool mdr_field_needs_mapping(const mdr_field *field) {
-    return strpbrk(field->name, " ,;{}()\n\t=") != NULL;
-}
-
 typedef struct {
     mdr_arena arena;
     int64_t *last_id;
-    bool is_new_table;
 } enrolling;
 
-/* A new table's files already have its names. A later column gets a name of its own, or it could
- * pick up the values of a dropped one. */
+/* A column gets a physical name of its own, or it could pick up the values of a dropped one. */
 static mdr_status map_field(enrolling *state, mdr_field *field, mdr_error *err) {
     if (*state->last_id >= INT32_MAX)
         return mdr_fail(err, MDR_UNSUPPORTED, "no column id is left for \"%s\"", field->path);
     field->id = (int32_t)(++*state->last_id);
     field->has_id = true;
-    field->physical_name = field->name;
-    if (!state->is_new_table) {
-        char uuid[MDR_UUID_SIZE];
-        MDR_TRY(mdr_uuid(uuid, err));
-        field->physical_name = mdr_arena_format(&state->arena, "col-%s", uuid);
-    }
+    char uuid[MDR_UUID_SIZE];
+    MDR_TRY(mdr_uuid(uuid, err));
+    field->physical_name = mdr_arena_format(&state->arena, "col-%s", uuid);
     mdr_buffer json = {0};
     mdr_buffer_printf(&json, "{\"" ID_KEY "\":%" PRId32, field->id);
     mdr_write_text(&json, ",\"" PHYSICAL_NAME_KEY "\":", field->physical_name);
@@ -272,7 +263,7 @@ static mdr_field root_of(const mdr_schema *schema) {
 mdr_status mdr_schema_enrol(const mdr_schema **out, const mdr_schema *known,
                             const mdr_schema *wider, int64_t *last_id, mdr_error *err) {
     *out = NULL;
-    enrolling state = {.last_id = last_id, .is_new_table = !known};
+    enrolling state = {.last_id = last_id};
     mdr_field root = root_of(wider), known_root = root_of(known);
     mdr_status status = enrol_children(&state, &root, &known_root, err);
     if (status == MDR_OK) status = mdr_schema_create(out, root.children, root.child_count, err);

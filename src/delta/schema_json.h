@@ -14,8 +14,6 @@ mdr_status mdr_schema_to_json(const char **out, const mdr_schema *schema, mdr_ar
 /* The first field, at any depth, that `test` accepts; or NULL. */
 const mdr_field *mdr_schema_search(const mdr_schema *schema, bool (*test)(const mdr_field *));
 bool mdr_field_is_variant(const mdr_field *field);
-/* Whether Spark accepts its name only in a table that maps columns. */
-bool mdr_field_needs_mapping(const mdr_field *field);
 
 /* Gives the fields that `wider` adds to `known` (NULL for a new table) their place in the table:
  * no metadata from elsewhere and, when `last_id` is not NULL, a physical name and the next id. */

@@ -117,12 +117,9 @@ mdr_status mdr_snapshot_assemble(mdr_snapshot **out, const mdr_table *table,
                                  size_t partition_column_count, const mdr_data_file *files,
                                  size_t file_count, mdr_arena *arena, mdr_error *err) {
     snapshot_owner *owner;
-    int64_t last_id = 0;
-    bool mapped = mdr_schema_search(schema, mdr_field_needs_mapping) != NULL;
     mdr_status status;
     MDR_CHECK(create_owner(&owner, table->store, table->root, table->name, err));
-    MDR_CHECK(
-        mdr_schema_enrol(&owner->snapshot.schema, NULL, schema, mapped ? &last_id : NULL, err));
+    MDR_CHECK(mdr_schema_enrol(&owner->snapshot.schema, NULL, schema, NULL, err));
     MDR_CHECK(split_schema(owner, (mdr_names){partition_columns, partition_column_count},
                            MDR_INVALID, err));
     owner->snapshot.files = files;

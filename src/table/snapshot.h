@@ -33,8 +33,8 @@ typedef struct {
 mdr_status mdr_snapshot_load(mdr_snapshot **out, const mdr_table *table, int64_t version,
                              mdr_error *err);
 
-/* A snapshot without a log. Its schema is a copy with the same leaves, and with field ids when its
- * names need column mapping. It takes over `arena`, which holds `files`, also on failure. */
+/* A snapshot without a log. Its schema is a copy with the same leaves, but no physical names,
+ * ids or metadata. It takes over `arena`, which holds `files`, also on failure. */
 mdr_status mdr_snapshot_assemble(mdr_snapshot **out, const mdr_table *table,
                                  const mdr_schema *schema, const char *const *partition_columns,
                                  size_t partition_column_count, const mdr_data_file *files,

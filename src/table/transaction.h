@@ -9,7 +9,7 @@ typedef struct mdr_transaction mdr_transaction;
 
 /* Checks that the table allows `kind`. `operation` is what history shows, such as "OPTIMIZE". On a
  * snapshot without a log, the commit creates the table with that snapshot's schema and partition
- * columns, and the protocol and column mapping that they need; its files are not added. */
+ * columns, and the protocol that they need; its files are not added. */
 mdr_status mdr_transaction_begin(mdr_transaction **out, mdr_snapshot *snapshot, mdr_write_kind kind,
                                  const char *operation, mdr_error *err);
 /* Deletes the files added as new, unless the commit landed or may have. */

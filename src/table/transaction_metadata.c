@@ -56,14 +56,11 @@ static mdr_status require_type_features(mdr_transaction *transaction, const mdr_
     return MDR_OK;
 }
 
-static mdr_status set_schema(mdr_transaction *transaction, const mdr_schema *schema, bool mapped,
+static mdr_status set_schema(mdr_transaction *transaction, const mdr_schema *schema,
                              mdr_error *err) {
     transaction->changes_metadata = true;
     MDR_TRY(mdr_schema_to_json(&transaction->metadata.schema, schema, &transaction->arena, err));
-    MDR_TRY(require_type_features(transaction, schema, err));
-    if (!mapped) return MDR_OK;
-    MDR_TRY(mdr_transaction_require_feature(transaction, "columnMapping", err));
-    return set_last_column_id(transaction, last_column_id(transaction, schema), err);
+    return require_type_features(transaction, schema, err);
 }
 
 static mdr_status start_new_table(mdr_transaction *transaction, mdr_error *err) {
@@ -85,9 +82,7 @@ static mdr_status start_new_table(mdr_transaction *transaction, mdr_error *err) 
     transaction->metadata.partition_columns = (mdr_names){names, count};
     transaction->protocol = (mdr_protocol){.reader_version = 1, .writer_version = 2};
     transaction->changes_protocol = true;
-    bool mapped = snapshot->schema->columns[0].has_id;
-    if (mapped) MDR_TRY(mdr_transaction_configure(transaction, MDR_KEY_MAPPING_MODE, "name", err));
-    return set_schema(transaction, snapshot->schema, mapped, err);
+    return set_schema(transaction, snapshot->schema, err);
 }
 
 mdr_status mdr_transaction_start_metadata(mdr_transaction *transaction, mdr_error *err) {
@@ -103,21 +98,17 @@ mdr_status mdr_transaction_evolve(mdr_transaction *transaction, const mdr_schema
     size_t count = transaction->evolved.count;
     const mdr_snapshot *base =
         count ? transaction->evolved.items[count - 1] : transaction->snapshot;
-    bool mapped = base->schema->column_count && base->schema->columns[0].has_id;
-    const mdr_field *odd = mdr_schema_search(wider, mdr_field_needs_mapping);
+    bool mapped = base->field_match != MDR_MATCH_NAME;
     *evolved = NULL;
-    if (odd && !mapped && !mdr_schema_search(base->schema, mdr_field_needs_mapping))
-        return mdr_fail(err, MDR_UNSUPPORTED,
-                        "the name of new column \"%s\" needs the Delta feature columnMapping, "
-                        "which is off in %s; rename it without spaces or ,;{}()=",
-                        odd->path, base->name);
     const mdr_schema *schema = NULL;
     mdr_snapshot *snapshot = NULL;
     int64_t last_id = last_column_id(transaction, base->schema);
     mdr_status status;
     MDR_CHECK(mdr_schema_enrol(&schema, base->schema, wider, mapped ? &last_id : NULL, err));
-    if (!mdr_schema_equal(schema, base->schema))
-        MDR_CHECK(set_schema(transaction, schema, mapped, err));
+    if (!mdr_schema_equal(schema, base->schema)) {
+        MDR_CHECK(set_schema(transaction, schema, err));
+        if (mapped) MDR_CHECK(set_last_column_id(transaction, last_id, err));
+    }
     MDR_CHECK(mdr_snapshot_with_schema(&snapshot, transaction->snapshot, schema, err));
     MDR_CHECK(mdr_allocated(MDR_ARRAY_RESERVE(&transaction->evolved, count + 1), err));
     *evolved = transaction->evolved.items[transaction->evolved.count++] = snapshot;

@@ -131,8 +131,9 @@ def test_deletion_vectors_go_only_with_their_files(shared, tmp_path):
     assert_same_rows(delta_rows(table), rows)
     run("convert", table, "--columns", "col1")
     run("optimize", table)
-    run("vacuum", table, *NOW)
-    assert list(table.rglob("deletion_vector_*.bin")) == []
+    never_logged = report("vacuum", table, *NOW)["unknown"]
+    assert sorted(path.name for path in table.glob("*.bin")) == never_logged
+    assert len(never_logged) == 5
     assert_same_rows(delta_rows(table), rows)
 
 

@@ -243,7 +243,16 @@ static void a_file_outside_the_table_is_not_owned(void **state) {
 
 static void new_columns_get_ids_and_features(void **state) {
     (void)state;
-    assert_ok(commit(begin_table("a b")));
+    /* Ids up to 4 belonged to columns that were dropped. */
+    static const char log[] =
+        "{\"protocol\":{\"minReaderVersion\":2,\"minWriterVersion\":5}}\n"
+        "{\"metaData\":{\"configuration\":{\"delta.columnMapping.mode\":\"name\","
+        "\"delta.columnMapping.maxColumnId\":\"4\"},\"schemaString\":\"{\\\"fields\\\":[{"
+        "\\\"name\\\":\\\"a b\\\",\\\"type\\\":\\\"long\\\",\\\"metadata\\\":{"
+        "\\\"delta.columnMapping.id\\\":1,"
+        "\\\"delta.columnMapping.physicalName\\\":\\\"old\\\"}}]}\"}}";
+    assert_ok(mdr_store_put(table->store, location_of("_delta_log/00000000000000000000.json"),
+                            mdr_bytes_of(log), &err));
     const mdr_field fields[] = {{"a b", .type = {MDR_TYPE_LONG}},
                                 {"at", .type = {MDR_TYPE_TIMESTAMP_NTZ}}};
     const mdr_schema *wider;
@@ -257,11 +266,11 @@ static void new_columns_get_ids_and_features(void **state) {
 
     mdr_snapshot *snapshot = latest();
     const mdr_field *columns = snapshot->schema->columns;
-    assert_string_equal(columns[0].physical_name, "a b");
-    assert_true(columns[1].id == 2 && columns[1].nullable);
+    assert_string_equal(columns[0].physical_name, "old");
+    assert_true(columns[1].id == 5 && columns[1].nullable);
     assert_true(mdr_starts_with(columns[1].physical_name, "col-"));
     assert_string_equal(
-        mdr_properties_get(snapshot->configuration, "delta.columnMapping.maxColumnId"), "2");
+        mdr_properties_get(snapshot->configuration, "delta.columnMapping.maxColumnId"), "5");
     assert_int_equal(snapshot->log->protocol.reader_features.count, 2);
     assert_true(mdr_protocol_has(&snapshot->log->protocol, "checkConstraints"));
     mdr_snapshot_close(snapshot);
