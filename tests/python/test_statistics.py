@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 from deltalake import DeltaTable, write_deltalake
-from support import delta_rows, report, run, scan
+from support import assert_same_rows, delta_rows, report, run, scan
 
 NAN, INFINITY = float("nan"), float("inf")
 NOON = dt.datetime(2020, 1, 1, 12, 0, 0, 80758, dt.UTC)
@@ -117,5 +117,5 @@ def test_new_files_lie_where_other_engines_look(tmp_path, value):
     write_deltalake(tmp_path, rows, partition_by=["part"])
     optimize(tmp_path)
     assert len(list(tmp_path.glob("part=*/meander-*.parquet"))) == 2
-    assert delta_rows(tmp_path).sort_by("id").to_pylist() == rows.to_pylist()
+    assert_same_rows(delta_rows(tmp_path), rows)
     assert pl.read_delta(str(tmp_path)).sort("id").to_dicts() == rows.to_pylist()
