@@ -71,7 +71,7 @@ def test_following_the_advice_leaves_optimize_nothing(table):
         write_deltalake(table, points(2000, seed), mode="append")
         assert report("status", table)["staging_share"] == pytest.approx(1 / (4 + seed))
         run("optimize", table, "--revision", 0)
-    assert follow_advice(table)
+    assert follow_advice(table) == [["optimize"]]
     assert not report("optimize", table)["committed"]
     run("alter", table, "--columns", "y")
     assert report("status", table)["outdated"]["rows"] == 14000

@@ -1,11 +1,14 @@
 #include <inttypes.h>
 #include <meander/inspect.h>
+#include <stdlib.h>
 
+#include "layout/runs.h"
 #include "ops/inspect/forecast.h"
 #include "ops/inspect/unknown.h"
+#include "ops/survey.h"
 #include "table/partition.h"
 
-enum { SMALL_FILE_DIVISOR = 4, MANY_RUNS = 4, MOST_ARGUMENTS = 8 };
+enum { SMALL_FILE_DIVISOR = 4, MOST_ARGUMENTS = 8 };
 
 typedef struct {
     mdr_status_report report; /* First, so that its address is this struct's. */
@@ -65,33 +68,80 @@ static void add_file(mdr_file_totals *totals, const mdr_data_file *file, uint64_
     totals->bytes += file->size;
 }
 
+/* The rows of each run of one partition. Start it zeroed. */
+typedef struct {
+    mdr_map places;
+    MDR_ARRAY(uint64_t) rows;
+} run_sizes;
+
+static bool add_to_run(run_sizes *runs, const char *id, uint64_t rows) {
+    size_t *place = mdr_map_entry(&runs->places, mdr_bytes_of(id));
+    if (!place || (*place == MDR_NONE && !MDR_ARRAY_PUSH(&runs->rows, 0))) return false;
+    if (*place == MDR_NONE) *place = runs->rows.count - 1;
+    runs->rows.items[*place] += rows;
+    return true;
+}
+
+static void free_runs(run_sizes *runs) {
+    mdr_map_free(&runs->places);
+    mdr_free(runs->rows.items);
+}
+
+static int ascending(const void *left, const void *right) {
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static bool would_be_joined(run_sizes *runs) {
+    if (runs->rows.count < 2) return false;
+    qsort(runs->rows.items, runs->rows.count, sizeof *runs->rows.items, ascending);
+    return mdr_runs_to_join(runs->rows.items, runs->rows.count, 0) > 0;
+}
+
+static void count_indexed(assessment *state, const mdr_data_file *file, uint64_t rows,
+                          int64_t revision) {
+    mdr_status_report *report = state->report;
+    add_file(&report->indexed, file, rows);
+    if (revision == report->revision) return;
+    add_file(&report->outdated, file, rows);
+    if (report->outdated.files == 1 || revision < state->oldest_revision)
+        state->oldest_revision = revision;
+}
+
 static mdr_status count_partition(assessment *state, const mdr_partition *partition,
                                   mdr_error *err) {
     const mdr_inventory *inventory = &state->inventory;
     mdr_status_report *report = state->report;
-    mdr_map runs = {0};
+    /* Optimize weighs whole runs of the current revision, whatever the filter leaves out. */
+    run_sizes covered = {0}, current = {0};
     uint64_t files = 0, small_files = 0;
     for (size_t i = 0; i < partition->file_count; i++) {
         const mdr_data_file *file = partition->files[i];
         size_t number = (size_t)(file - inventory->snapshot->files);
+        mdr_placement placement;
+        bool indexed = mdr_file_placement(&placement, inventory->snapshot, file);
+        uint64_t rows = inventory->rows[number];
+        if (indexed && placement.revision == report->revision) {
+            mdr_survey_logged_rows(file, &rows);
+            state->out_of_memory |= !add_to_run(&current, placement.run, rows);
+        }
         if (inventory->verdicts[number] == MDR_MATCHES_NONE) continue;
         files++;
         small_files += file->size < report->file_size / SMALL_FILE_DIVISOR;
-        mdr_placement placement;
-        bool indexed = mdr_file_placement(&placement, inventory->snapshot, file);
-        add_file(indexed ? &report->indexed : &report->staging, file, inventory->rows[number]);
-        if (!indexed) continue;
-        state->out_of_memory |= !mdr_map_put(&runs, mdr_bytes_of(placement.run), 0);
-        if (placement.revision == report->revision) continue;
-        add_file(&report->outdated, file, inventory->rows[number]);
-        if (report->outdated.files == 1 || placement.revision < state->oldest_revision)
-            state->oldest_revision = placement.revision;
+        if (indexed) {
+            count_indexed(state, file, rows, placement.revision);
+            state->out_of_memory |= !add_to_run(&covered, placement.run, rows);
+        } else {
+            add_file(&report->staging, file, rows);
+        }
     }
     report->partitions += files > 0;
     report->small_files += files > 1 ? small_files : 0;
-    report->runs += runs.count;
-    report->most_runs = MDR_MAX(report->most_runs, runs.count);
-    mdr_map_free(&runs);
+    report->runs += covered.rows.count;
+    report->most_runs = MDR_MAX(report->most_runs, covered.rows.count);
+    state->needs_consolidation |= files > 0 && would_be_joined(&current);
+    free_runs(&covered);
+    free_runs(&current);
     return mdr_session_poll(inventory->snapshot->session, err);
 }
 
@@ -149,10 +199,8 @@ static const char *advise_optimize(assessment *state) {
         suggest(state, "optimize", "--revision", id);
         return "Some files follow an earlier revision; rewriting them applies today's layout.";
     }
-    if (report->most_runs >= MANY_RUNS) {
-        suggest(state, "optimize", "--full", NULL);
-        return "A filter reads from every run; joining them all rewrites their rows once.";
-    }
+    if (report->most_runs > 1)
+        return "Nothing to do: everything is indexed, and no runs are due to be joined.";
     return "Nothing to do: everything is indexed.";
 }
 
