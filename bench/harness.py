@@ -1,0 +1,126 @@
+"""What the benchmarks share: timing whole processes, and printing tables."""
+
+import importlib.metadata
+import json
+import os
+import platform
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = Path(os.environ.get("MEANDER_BUILD", ROOT / "build")).resolve()
+SHARED = Path(os.environ.get("MEANDER_SHARED", ROOT.parent / "shared"))
+# Generated inputs are kept here between runs.
+DATA = Path(os.environ.get("MEANDER_BENCH_DATA", BUILD / "bench"))
+MEANDER = BUILD / "meander"
+MIB = 1 << 20
+
+# A child's peak memory starts at its parent's, so a small process stands between.
+LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+child = os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ)
+_, status, usage = os.wait4(child, 0)
+seconds = time.perf_counter() - started
+peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+with open(sys.argv[1], "w") as out:
+    print(seconds, peak, file=out)
+sys.exit(status != 0)
+"""
+
+
+class ProcessError(Exception):
+    """A measured process did not succeed."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: float
+    peak_bytes: int
+    output: str
+
+    @property
+    def report(self) -> Any:
+        """The JSON that the process printed."""
+        return json.loads(self.output)
+
+
+def measure(*command: object, env: dict[str, str] | None = None) -> Measurement:
+    """Run a process, and return its wall time, peak resident memory and output."""
+    with tempfile.NamedTemporaryFile("r") as figures:
+        done = subprocess.run(
+            [sys.executable, "-I", "-S", "-c", LAUNCHER, figures.name, *map(str, command)],
+            capture_output=True,
+            text=True,
+            check=False,
+            env=os.environ | (env or {}),
+        )
+        if done.returncode:
+            raise ProcessError((done.stderr.strip().splitlines() or ["killed"])[-1])
+        seconds, peak = figures.read().split()
+    return Measurement(float(seconds), int(peak), done.stdout)
+
+
+def meander(*arguments: object) -> Measurement:
+    return measure(MEANDER, *arguments, "--json")
+
+
+def median_seconds(runs: Iterable[Measurement]) -> float:
+    return statistics.median(run.seconds for run in runs)
+
+
+def seconds_text(runs: Sequence[Measurement]) -> str:
+    """The median, and the spread around it."""
+    times = [run.seconds for run in runs]
+    digits = 3 if min(times) < 1 else 2
+    return f"{median_seconds(runs):.{digits}f} ({min(times):.{digits}f}-{max(times):.{digits}f})"
+
+
+def mebibytes(size: float) -> str:
+    return f"{size / MIB:,.{1 if size < 100 * MIB else 0}f}"
+
+
+def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """As Markdown, which also reads well on a terminal."""
+    cells = [list(headings), *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    print(f"\n{title}\n")
+    for row in cells:
+        print("|", " | ".join(map(str.ljust, row, widths)), "|", flush=True)
+
+
+def print_machine() -> None:
+    processor = platform.processor()
+    if (info := Path("/proc/cpuinfo")).exists():
+        names = [line for line in info.read_text().splitlines() if line.startswith("model name")]
+        processor = names[0].partition(":")[2].strip() if names else processor
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    print(f"{os.cpu_count()} cores of {processor}, {memory / 2**30:.0f} GiB, {platform.system()}")
+    peers = (
+        f"{name} {importlib.metadata.version(name)}" for name in ("duckdb", "polars", "deltalake")
+    )
+    print(measure(MEANDER, "--version").output.strip(), *peers, sep=", ", flush=True)
+
+
+@contextmanager
+def work_folder() -> Iterator[Path]:
+    """An empty folder on the disk of the inputs."""
+    DATA.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="work-", dir=DATA) as folder:
+        yield Path(folder)
+
+
+def link_copy(source: Path, target: Path) -> Path:
+    """A copy that shares the files, which nothing here changes in place."""
+    shutil.rmtree(target, ignore_errors=True)
+    shutil.copytree(source, target, copy_function=os.link)
+    return target
