@@ -9,6 +9,7 @@
 #include <meander/core.h>
 #include <meander/inspect.h>
 #include <meander/maintain.h>
+#include <meander/merge.h>
 #include <meander/optimize.h>
 #include <meander/scan.h>
 #include <meander/storage.h>
