@@ -7,13 +7,18 @@ foreach(source ${command_sources})
 endforeach()
 configure_file(command_table.c.in command_table.c @ONLY)
 
+# Apart, so that a test can link them.
+add_library(cli_console OBJECT console.c text.c)
+target_include_directories(cli_console PUBLIC .)
+target_link_libraries(cli_console PUBLIC meander_static)
+
 file(GLOB framework_sources CONFIGURE_DEPENDS *.c)
+list(FILTER framework_sources EXCLUDE REGEX "/(console|text)\\.c$")
 add_executable(meander_cli ${framework_sources} ${command_sources}
                            ${CMAKE_CURRENT_BINARY_DIR}/command_table.c)
 set_target_properties(meander_cli PROPERTIES OUTPUT_NAME meander
                                              RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_include_directories(meander_cli PRIVATE .)
-target_link_libraries(meander_cli PRIVATE meander_static)
+target_link_libraries(meander_cli PRIVATE cli_console)
 
 include(GNUInstallDirs)
 install(TARGETS meander_cli RUNTIME COMPONENT cli)
