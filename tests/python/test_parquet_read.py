@@ -81,7 +81,7 @@ def test_public_file_survives_convert_and_optimize(shared, tmp_path, name):
     expected = public_rows(path)
     shutil.copy(path, tmp_path)
     column = next(indexable(expected.schema), None)
-    if column is None:  # Only lists and maps: a partition column cannot be indexed, so add a file.
+    if column is None:  # Only lists and maps: another file brings a column to index.
         pq.write_table(pa.table({"key": pa.array([], pa.int32())}), tmp_path / "more.parquet")
         expected = expected.append_column("key", pa.nulls(len(expected), pa.int32()))
     convert = ("convert", tmp_path, "--columns", column or "key")
@@ -185,6 +185,13 @@ def test_encodings(samples, tmp_path, layout, version):
     assert_same_values(scan(path), rows)
     chosen = [0, 1, 69, 70, 333, 340, 899, 900, 1250, ROWS - 1]
     assert_same_values(scan(path, "--where", f"row in {tuple(chosen)}"), rows.take(chosen))
+
+
+@pytest.mark.parametrize("options", [{}, {"compression": "none"}, {"use_dictionary": False}])
+def test_cells_larger_than_a_page(tmp_path, options):
+    rows = pa.table({"v": [None, "", *(letter * 2**20 for letter in "abcab")]})
+    pq.write_table(rows, tmp_path / "rows.parquet", **options)
+    assert_same_values(scan(tmp_path / "rows.parquet"), rows)
 
 
 def test_required_fields(tmp_path):

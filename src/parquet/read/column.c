@@ -46,7 +46,8 @@ static mdr_status next_header(mdr_column_reader *column, mdr_page_header *header
     if (header->type != MDR_PAGE_DICTIONARY) return MDR_OK;
     mdr_bytes content;
     MDR_TRY(mdr_pages_load(&column->pages, header, &content, err));
-    return mdr_slots_set_dictionary(&column->slots, header, content, err);
+    return mdr_slots_set_dictionary(&column->slots, header, content,
+                                    &column->pages.context->dictionary_page, err);
 }
 
 /* Opens the next page with slots. A leaf that is not repeated passes those before `row` unread. */

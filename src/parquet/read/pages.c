@@ -104,7 +104,9 @@ mdr_status mdr_pages_load(mdr_page_walker *pages, const mdr_page_header *header,
                           mdr_error *err) {
     mdr_codec codec = header->is_compressed ? pages->chunk->codec : MDR_CODEC_NONE;
     mdr_file_span span = {pages->offset - header->compressed_size, header->compressed_size};
-    mdr_buffer *spare = codec == MDR_CODEC_NONE ? &pages->body : &pages->context->compressed;
+    mdr_buffer *home =
+        header->type == MDR_PAGE_DICTIONARY ? &pages->context->dictionary_page : &pages->body;
+    mdr_buffer *spare = codec == MDR_CODEC_NONE ? home : &pages->context->compressed;
     mdr_bytes stored;
     MDR_TRY(fetch(pages, span, spare, &stored, err));
     stored.size = header->compressed_size;
@@ -115,11 +117,12 @@ mdr_status mdr_pages_load(mdr_page_walker *pages, const mdr_page_header *header,
     }
     /* In version 2, the levels come first and are not compressed. */
     size_t levels = header->type == MDR_PAGE_DATA_V2 ? header->def_size + header->rep_size : 0;
-    if (header->uncompressed_size > pages->body.capacity) mdr_buffer_free(&pages->body);
-    uint8_t *body = mdr_buffer_reset(&pages->body, header->uncompressed_size);
+    /* Growing would copy the last page, and leave room to spare in every column. */
+    if (header->uncompressed_size > home->capacity) mdr_buffer_free(home);
+    uint8_t *body = mdr_buffer_reset(home, header->uncompressed_size);
     if (!body) return mdr_no_memory(err);
     memcpy(body, stored.data, levels);
-    *content = mdr_buffer_bytes(&pages->body);
+    *content = mdr_buffer_bytes(home);
     return mdr_decompress(&pages->context->codecs, codec,
                           (mdr_bytes){stored.data + levels, stored.size - levels}, body + levels,
                           content->size - levels, err);

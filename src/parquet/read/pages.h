@@ -9,7 +9,7 @@
 typedef struct {
     mdr_fetcher fetcher;
     mdr_codec_state codecs;
-    mdr_buffer compressed, scratch[2];
+    mdr_buffer compressed, dictionary_page, scratch[2];
 } mdr_read_context;
 
 /* Set `context` and zero the rest. */
@@ -38,7 +38,8 @@ size_t mdr_pages_find(const mdr_page_walker *pages, uint64_t row);
 
 /* Reads the next header, and steps past its page. */
 mdr_status mdr_pages_next(mdr_page_walker *pages, mdr_page_header *header, mdr_error *err);
-/* That page's content, followed by slack. It lasts until either function is called again. */
+/* That page's content, followed by slack. It lasts until either function is called again; a
+ * dictionary's, until that happens for any column. */
 mdr_status mdr_pages_load(mdr_page_walker *pages, const mdr_page_header *header, mdr_bytes *content,
                           mdr_error *err);
 

@@ -232,6 +232,7 @@ static void close_reader(mdr_stream *stream) {
     mdr_fetcher_free(&self->context.fetcher);
     mdr_codec_state_free(&self->context.codecs);
     mdr_buffer_free(&self->context.compressed);
+    mdr_buffer_free(&self->context.dictionary_page);
     mdr_buffer_free(&self->context.scratch[0]);
     mdr_buffer_free(&self->context.scratch[1]);
     mdr_arena_free(&self->page_indexes);
@@ -298,7 +299,8 @@ uint64_t mdr_parquet_read_memory(const mdr_parquet_file *file, const bool *wante
             const mdr_parquet_chunk *chunk = mdr_parquet_chunk_at(file, group, leaf);
             uint64_t page = MDR_MIN(likely_page_bytes(file, chunk), chunk->uncompressed_bytes);
             bool has_dictionary = chunk->pages.offset < chunk->data_page_offset;
-            most = MDR_MAX(most, has_dictionary ? 2 * page : page);
+            most =
+                MDR_MAX(most, has_dictionary ? MDR_MIN(2 * page, chunk->uncompressed_bytes) : page);
             largest_page = MDR_MAX(largest_page, MDR_MIN(page, chunk->pages.size));
         }
         total += most + sizeof(mdr_column_reader);

@@ -4,6 +4,7 @@
 #include "parquet/read/kernels.h"
 
 enum { STEP = 2048 }; /* Codes or levels that are handled at once, within the fastest cache. */
+#define HUGE_DICTIONARY_BYTES (2 * MDR_MIB)
 
 void mdr_slots_start_chunk(mdr_slot_decoder *slots) {
     mdr_dictionary_release(slots->dictionary);
@@ -20,15 +21,38 @@ void mdr_slots_free(mdr_slot_decoder *slots) {
     mdr_buffer_free(&slots->entries);
 }
 
-static mdr_status read_string_entries(mdr_slot_decoder *slots, size_t size, mdr_error *err) {
+/* Closes up the plain strings in `page`, so that a huge dictionary is not held twice. */
+static mdr_status adopt_entries(mdr_buffer *bytes, mdr_buffer *page, uint32_t *ends, size_t count,
+                                mdr_error *err) {
+    mdr_bytes rest = mdr_buffer_bytes(page), entry;
+    mdr_buffer_free(bytes);
+    *bytes = (mdr_buffer){.data = page->data, .capacity = page->capacity};
+    *page = (mdr_buffer){0};
+    for (size_t i = 0; i < count; i++) {
+        if (!mdr_bytes_take_sized(&rest, &entry)) return mdr_damaged_values(err);
+        memmove(bytes->data + bytes->size, entry.data, entry.size);
+        ends[i] = (uint32_t)(bytes->size += entry.size);
+    }
+    return MDR_OK;
+}
+
+static mdr_status read_string_entries(mdr_slot_decoder *slots, mdr_bytes content, mdr_buffer *owner,
+                                      mdr_error *err) {
     size_t count = slots->entry_count;
     mdr_dictionary *dictionary = slots->dictionary = mdr_dictionary_create();
     if (!dictionary) return mdr_no_memory(err);
     slots->entry_bytes = 0;
     if (!count) return mdr_dictionary_add(dictionary, (mdr_bytes){0}, err);
     uint32_t *ends = mdr_buffer_extend(&dictionary->offsets, count * sizeof *ends);
-    if (!ends || !mdr_buffer_reserve(&dictionary->bytes, size)) return mdr_no_memory(err);
-    MDR_TRY(mdr_values_read_strings(&slots->values, ends, &dictionary->bytes, count, err));
+    if (!ends) return mdr_no_memory(err);
+    if (content.size >= HUGE_DICTIONARY_BYTES && content.data == owner->data &&
+        !slots->values.column->width) {
+        owner->size = content.size;
+        MDR_TRY(adopt_entries(&dictionary->bytes, owner, ends, count, err));
+    } else {
+        if (!mdr_buffer_reserve(&dictionary->bytes, content.size)) return mdr_no_memory(err);
+        MDR_TRY(mdr_values_read_strings(&slots->values, ends, &dictionary->bytes, count, err));
+    }
     dictionary->count = count;
     uint32_t longest = ends[0];
     for (size_t i = 1; i < count; i++) longest = MDR_MAX(longest, ends[i] - ends[i - 1]);
@@ -37,7 +61,7 @@ static mdr_status read_string_entries(mdr_slot_decoder *slots, size_t size, mdr_
 }
 
 mdr_status mdr_slots_set_dictionary(mdr_slot_decoder *slots, const mdr_page_header *header,
-                                    mdr_bytes content, mdr_error *err) {
+                                    mdr_bytes content, mdr_buffer *owner, mdr_error *err) {
     const mdr_parquet_column *column = slots->values.column;
     uint64_t least_bits = column->physical == MDR_PHYSICAL_BOOLEAN ? 1
                           : column->width                          ? 8 * (uint64_t)column->width
@@ -50,7 +74,7 @@ mdr_status mdr_slots_set_dictionary(mdr_slot_decoder *slots, const mdr_page_head
     slots->has_dictionary = true;
     slots->entry_count = count = slots->leaf->type.kind == MDR_TYPE_VOID ? 0 : count;
     MDR_TRY(mdr_values_open(&slots->values, MDR_ENCODING_PLAIN, content, count, err));
-    if (!width) return read_string_entries(slots, content.size, err);
+    if (!width) return read_string_entries(slots, content, owner, err);
     if (!mdr_buffer_reset(&slots->entries, count * width)) return mdr_no_memory(err);
     return mdr_values_read(&slots->values, slots->entries.data, count, err);
 }

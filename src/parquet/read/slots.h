@@ -21,8 +21,9 @@ typedef struct {
 } mdr_slot_decoder;
 
 void mdr_slots_start_chunk(mdr_slot_decoder *slots);
+/* May take over `owner`, when that holds `content`. */
 mdr_status mdr_slots_set_dictionary(mdr_slot_decoder *slots, const mdr_page_header *header,
-                                    mdr_bytes content, mdr_error *err);
+                                    mdr_bytes content, mdr_buffer *owner, mdr_error *err);
 /* Borrows `content` until the next page. */
 mdr_status mdr_slots_set_page(mdr_slot_decoder *slots, const mdr_page_header *header,
                               mdr_bytes content, mdr_error *err);
