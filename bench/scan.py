@@ -131,7 +131,7 @@ def main() -> None:
     samples = {column: theirs.sorted_sample(column) for column in report("status")["columns"]}
     print(f"| Scan | Rows | Meander, ms | DuckDB {duckdb.__version__}, ms | Ratio |")
     print("|---|---|---|---|---|")
-    engines = [ours.rows, theirs.rows]
+    engines: list[Callable[[str], int]] = [ours.rows, theirs.rows]
     for width in range(1, min(len(samples), 3) + 1):
         filters = selective_filters(samples, width, arguments.queries)
         compare(f"Ranges on {width}", engines, filters, arguments.repeats)
