@@ -281,12 +281,13 @@ mdr_status mdr_parquet_footer_parse(mdr_parquet_file *file, mdr_bytes bytes, uin
                                         parse.element_count, arena, err);
     mdr_free(parse.elements);
     MDR_TRY(status);
-    if (file->group_count && parse.chunks_per_group != file->schema->leaf_count)
+    if (parse.chunks && parse.chunks_per_group != file->schema->leaf_count)
         return mdr_fail(err, MDR_CORRUPT, "the schema has %zu columns but the row groups have %zu",
                         file->schema->leaf_count, parse.chunks_per_group);
     complete_columns(&parse, columns);
     parse.footer->columns = columns;
     parse.footer->chunks = parse.chunks;
-    for (size_t i = 0; i < file->group_count; i++) MDR_TRY(check_group(&parse, i, err));
+    for (size_t i = 0; parse.chunks && i < file->group_count; i++)
+        MDR_TRY(check_group(&parse, i, err));
     return MDR_OK;
 }

@@ -99,9 +99,9 @@ mdr_status mdr_fetch(mdr_fetcher *fetcher, mdr_window *window, mdr_file_span spa
     size_t size = (size_t)(MDR_MAX(end, MDR_MIN(reach, useful_end)) - span.offset);
     mdr_buffer *target = is_large ? spare : &window->bytes;
     mdr_buffer_clear(target);
-    if (!is_large && held.size) memmove(target->data, held.data, held.size);
+    if (!is_large && held.data && target->data) memmove(target->data, held.data, held.size);
     if (!mdr_buffer_reserve(target, size)) return mdr_no_memory(err);
-    if (is_large && held.size) memcpy(target->data, held.data, held.size);
+    if (is_large && held.data) memcpy(target->data, held.data, held.size);
     mdr_buffer_clear(&window->bytes);
     MDR_TRY(mdr_file_read(fetcher->file, span.offset + held.size, target->data + held.size,
                           size - held.size, err));
