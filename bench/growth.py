@@ -1,4 +1,4 @@
-"""Measure what it costs to keep the flights table clustered as it grows, and how well it ends up."""
+"""Measure the cost of keeping the flights table clustered as it grows, and the result."""
 
 from pathlib import Path
 

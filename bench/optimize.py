@@ -55,7 +55,7 @@ def rewrite(name: str, dataset: Dataset, target: Path, group: int, threads: int)
 
 
 def duckdb_size(table: Path, group: int, copy: Path) -> int:
-    """DuckDB's bytes for the rows of each file in the same order, in groups of the same mean size."""
+    """DuckDB's bytes for each file's rows in the same order, in groups of the same mean size."""
     total = 0
     with duckdb.connect() as connection:
         for file in live_files(table):
