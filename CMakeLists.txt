@@ -45,6 +45,7 @@ foreach(library meander_static meander_shared)
 endforeach()
 
 add_subdirectory(cli)
+include(cmake/Install.cmake)
 if(MEANDER_TESTS)
   enable_testing()
   add_subdirectory(tests)

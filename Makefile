@@ -62,7 +62,8 @@ bench: venv everything ## Run the benchmarks; ARGS go to bench/run.py
 	$(VENV)/bin/python bench/run.py $(ARGS)
 
 install: override CMAKE_FLAGS += -DCMAKE_INSTALL_PREFIX=$(PREFIX)
-install: everything ## Install under PREFIX (/usr/local), inside DESTDIR if that is set
+install: configure ## Install under PREFIX (/usr/local), inside DESTDIR if that is set
+	@$(compile) --target installed
 	cmake --install $(BUILD)
 
 lint: lint-format lint-python lint-c ## Run clang-format, ruff, mypy and clang-tidy
