@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: packages.sh GROUP...    (build, python, test, lint)
+# Usage: packages.sh GROUP...    (build, python, test, browser, lint)
 #
 # Makes sure that the system has what those groups need. On Debian and Ubuntu it installs what is
 # missing; elsewhere, or with INSTALL_PACKAGES=no, it names the packages and fails. It probes for
@@ -47,12 +47,15 @@ for group in "$@"; do
         program groff-base groff
         program zsh zsh
         ;;
+    browser)
+        program chromium chromium
+        ;;
     lint)
         program clang-format clang-format
         program clang-tidy clang-tidy
         ;;
     *)
-        echo "packages.sh: no group \"$group\"; choose build, python, test or lint" >&2
+        echo "packages.sh: no group \"$group\"; choose build, python, test, browser or lint" >&2
         exit 2
         ;;
     esac

@@ -3,12 +3,14 @@
 #ifndef MEANDER_H
 #define MEANDER_H
 
+#include <meander/advise.h>
 #include <meander/append.h>
 #include <meander/arrow.h>
 #include <meander/convert.h>
 #include <meander/core.h>
 #include <meander/inspect.h>
 #include <meander/maintain.h>
+#include <meander/map.h>
 #include <meander/merge.h>
 #include <meander/optimize.h>
 #include <meander/scan.h>
