@@ -134,7 +134,7 @@ typedef struct {
     void *state;
 } mdr_storage_factory;
 #define MDR_STORAGE_FACTORY_INIT                                                                   \
-    { sizeof(mdr_storage_factory), MDR_STORAGE_VERSION }
+    { sizeof(mdr_storage_factory), MDR_STORAGE_VERSION, MDR_STORAGE_BASE, NULL, NULL, NULL }
 
 /* Makes a factory known for the rest of the process, so its code and state must last that long.
  * The struct and its name are copied. MDR_EXISTS when the name is taken. */
@@ -154,7 +154,7 @@ typedef struct {
     void *state;
 } mdr_key_service;
 #define MDR_KEY_SERVICE_INIT                                                                       \
-    { sizeof(mdr_key_service) }
+    { sizeof(mdr_key_service), NULL, NULL, NULL, NULL }
 
 /* Like mdr_storage_register(). */
 MDR_API mdr_status mdr_key_service_register(const mdr_key_service *service, mdr_error *err);

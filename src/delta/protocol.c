@@ -33,6 +33,7 @@ static const feature features[] = {
     {"vacuumProtocolCheck", 3, 7, MDR_ACCESS_WRITE},
     {"variantType", 3, 7, MDR_ACCESS_WRITE},
     {"variantShredding", 3, 7, MDR_ACCESS_WRITE}, /* Snapshots refuse it beside a variant column. */
+    {"meanderStorage", 3, 7, MDR_ACCESS_WRITE},
     {"clustering", 1, 7, MDR_ACCESS_VACUUM},
     {"rowTracking", 1, 7, MDR_ACCESS_VACUUM},
     {"icebergCompatV1", 1, 7, MDR_ACCESS_READ, "delta.enableIcebergCompatV1"},

@@ -3,6 +3,7 @@
 #include "delta/log.h"
 #include "delta/schema_json.h"
 #include "delta/settings.h"
+#include "table/provider.h"
 #include "table/rules.h"
 
 typedef struct {
@@ -109,6 +110,8 @@ mdr_status mdr_snapshot_load(mdr_snapshot **out, const mdr_table *table, int64_t
     snapshot_owner *owner;
     mdr_status status = create_owner(&owner, table->store, table->root, table->name, err);
     if (status == MDR_OK) status = read_log(owner, version, err);
+    if (status == MDR_OK)
+        status = mdr_snapshot_attach_provider(&owner->snapshot, &owner->arena, err);
     return hand_over(out, owner, status);
 }
 

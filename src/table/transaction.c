@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "delta/path.h"
 #include "delta/settings.h"
+#include "table/provider.h"
 #include "table/rules.h"
 #include "table/transaction_state.h"
 
@@ -94,15 +95,33 @@ static mdr_status check_spelling(const mdr_data_file *file, mdr_error *err) {
                     file->path);
 }
 
-static void write_add(mdr_transaction *transaction, const mdr_data_file *file) {
-    mdr_add_write(&transaction->actions, file, transaction->kind != MDR_WRITE_REORDER);
-    transaction->summary.files_added++;
-    transaction->bytes_added += file->size;
+static mdr_status write_action(mdr_transaction *transaction, mdr_file_role role,
+                               const mdr_data_file *file, mdr_error *err) {
+    bool data_change = transaction->kind != MDR_WRITE_REORDER;
+    mdr_buffer *out = &transaction->actions;
+    mdr_arena arena = {0};
+    mdr_data_file logged;
+    mdr_status status;
+    MDR_CHECK(mdr_transaction_logged_form(&logged, transaction, file, role, &arena, err));
+    if (role == MDR_FILE_REMOVED) {
+        mdr_remove_write(out, &logged, mdr_now_ms(), data_change);
+        transaction->summary.files_removed++;
+        transaction->bytes_removed += file->size;
+    } else if (role == MDR_FILE_CHANGES) {
+        mdr_cdc_write(out, &logged);
+    } else {
+        mdr_add_write(out, &logged, data_change);
+        transaction->summary.files_added++;
+        transaction->bytes_added += file->size;
+    }
+cleanup:
+    mdr_arena_free(&arena);
+    return status;
 }
 
 static mdr_status add_new(mdr_transaction *transaction, const mdr_data_file *file, mdr_error *err) {
     MDR_TRY(own_file(transaction, file, err));
-    write_add(transaction, file);
+    MDR_TRY(write_action(transaction, MDR_FILE_NEW, file, err));
     transaction->summary.rows_written += (uint64_t)MDR_MAX(file->row_count, 0);
     return MDR_OK;
 }
@@ -111,15 +130,13 @@ static mdr_status add_new(mdr_transaction *transaction, const mdr_data_file *fil
 static mdr_status add_existing(mdr_transaction *transaction, const mdr_data_file *file,
                                mdr_error *err) {
     if (transaction->snapshot->log) MDR_TRY(need_file(transaction, file, err));
-    write_add(transaction, file);
-    return MDR_OK;
+    return write_action(transaction, MDR_FILE_EXISTING, file, err);
 }
 
 static mdr_status add_changes(mdr_transaction *transaction, const mdr_data_file *file,
                               mdr_error *err) {
     MDR_TRY(own_file(transaction, file, err));
-    mdr_cdc_write(&transaction->actions, file);
-    return MDR_OK;
+    return write_action(transaction, MDR_FILE_CHANGES, file, err);
 }
 
 static mdr_status remove_file(mdr_transaction *transaction, const mdr_data_file *file,
@@ -128,10 +145,7 @@ static mdr_status remove_file(mdr_transaction *transaction, const mdr_data_file 
     if (data_change && mdr_snapshot_is_append_only(transaction->snapshot))
         return mdr_snapshot_check_writable(transaction->snapshot, MDR_WRITE_CHANGE, err);
     MDR_TRY(need_file(transaction, file, err));
-    mdr_remove_write(&transaction->actions, file, mdr_now_ms(), data_change);
-    transaction->summary.files_removed++;
-    transaction->bytes_removed += file->size;
-    return MDR_OK;
+    return write_action(transaction, MDR_FILE_REMOVED, file, err);
 }
 
 static mdr_status locked(mdr_status (*step)(mdr_transaction *, const mdr_data_file *, mdr_error *),
@@ -189,5 +203,6 @@ mdr_status mdr_transaction_set_app_version(mdr_transaction *transaction, const c
 
 mdr_status mdr_transaction_describe(mdr_transaction *transaction, const char *key,
                                     const char *value, mdr_error *err) {
+    if (mdr_snapshot_hides_parameter(transaction->snapshot, key)) return MDR_OK;
     return mdr_setting_change(&transaction->parameters, key, value, &transaction->arena, err);
 }

@@ -46,7 +46,7 @@ mdr_status mdr_transaction_require_feature(mdr_transaction *transaction, const c
 
 mdr_status mdr_transaction_set_app_version(mdr_transaction *transaction, const char *app_id,
                                            int64_t version, mdr_error *err);
-/* One of the operation's parameters, for history. */
+/* One of the operation's parameters, for history. An encrypted table leaves most out. */
 mdr_status mdr_transaction_describe(mdr_transaction *transaction, const char *key,
                                     const char *value, mdr_error *err);
 

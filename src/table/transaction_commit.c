@@ -10,6 +10,7 @@
 #include "delta/checkpoint.h"
 #include "delta/commit_reader.h"
 #include "delta/settings.h"
+#include "table/provider.h"
 #include "table/transaction_state.h"
 
 enum { MAX_RACES = 1000, MAX_SENDS = 3, RESEND_PAUSE_MS = 100, MAX_PLANS = 20 };
@@ -230,6 +231,7 @@ mdr_status mdr_transaction_commit(mdr_transaction *transaction, mdr_write_summar
                         .version = snapshot->version + 1};
     *summary = (mdr_write_summary){.version = snapshot->version};
     MDR_TRY(mdr_uuid(commit.id, err));
+    MDR_TRY(mdr_transaction_record_provider(transaction, err));
     if (snapshot->log && stamps_commits(transaction)) {
         mdr_status status = mdr_commit_visit(commit.store, snapshot->root, snapshot->version,
                                              MDR_SIZE_UNKNOWN, note_timestamp, &commit, err);

@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "delta/schema_json.h"
 #include "delta/settings.h"
+#include "table/provider.h"
 #include "table/rules.h"
 #include "table/transaction_state.h"
 
@@ -123,6 +124,8 @@ cleanup:
 static const char *const lasting_keys[] = {
     MDR_KEY_MAX_COLUMN_ID,
     MDR_KEY_IN_COMMIT_TIMESTAMPS,
+    MDR_KEY_STORAGE,
+    MDR_KEY_STORAGE_CHECK,
     "delta.inCommitTimestampEnablementVersion",
     "delta.inCommitTimestampEnablementTimestamp",
     "delta.requireCheckpointProtectionBeforeVersion",

@@ -17,6 +17,7 @@ struct mdr_transaction {
     mdr_file_predicate could_match;
     void *match_state;
     bool may_have_landed;
+    bool rekeys; /* It seals afresh all that it logs. */
 
     pthread_mutex_t lock; /* Guards the rest while files are added and removed. */
     mdr_arena arena;
@@ -26,6 +27,7 @@ struct mdr_transaction {
     mdr_map applications;              /* ...nor write for these. */
     mdr_write_summary summary;
     uint64_t bytes_added, bytes_removed;
+    bool needs_provider; /* An added file has a storage provider's metadata. */
 };
 
 /* Fills in the protocol and metadata: the snapshot's, or a new table's. */

@@ -5,6 +5,7 @@
 #include "ops/convert/qbeast.h"
 #include "source/hive.h"
 #include "table/folder.h"
+#include "table/provider.h"
 #include "table/revision.h"
 #include "table/writer.h"
 
@@ -106,9 +107,9 @@ static bool could_be_adopted(void *state, const mdr_data_file *file) {
 
 static mdr_status commit_plan(const convert_plan *plan, conversion *convert, mdr_error *err) {
     mdr_transaction *transaction;
-    MDR_TRY(mdr_transaction_begin(&transaction, plan->snapshot,
-                                  plan->file_count ? MDR_WRITE_APPEND : MDR_WRITE_METADATA,
-                                  plan->revision_is_new ? "CONVERT" : "ADOPT", err));
+    MDR_TRY(mdr_transaction_begin(
+        &transaction, plan->snapshot, plan->file_count ? MDR_WRITE_APPEND : MDR_WRITE_METADATA,
+        plan->revision_is_new || !plan->file_count ? "CONVERT" : "ADOPT", err));
     mdr_status status = MDR_OK;
     if (plan->revision_is_new) MDR_CHECK(mdr_revision_store(&plan->revision, transaction, err));
     if (convert->options.dry_run) goto cleanup;
@@ -131,7 +132,8 @@ static mdr_status attempt(void *state, mdr_error *err) {
     result->write.version = plan.snapshot->version;
     result->revision = plan.revision.id;
     result->files_staged = plan.file_count;
-    if (plan.revision_is_new || plan.file_count) MDR_CHECK(commit_plan(&plan, convert, err));
+    if (plan.revision_is_new || plan.file_count || mdr_snapshot_provider_is_new(plan.snapshot))
+        MDR_CHECK(commit_plan(&plan, convert, err));
     for (size_t i = 0; i < plan.file_count; i++) {
         result->bytes_staged += plan.files[i].size;
         if (!result->created && convert->options.adopted)
