@@ -49,6 +49,11 @@ typedef struct {
     /* The arguments of the `meander` command that does it. There may be none. */
     const char *const *next_arguments;
     size_t next_argument_count;
+
+    const char *source;        /* The folder or glob of an index. NULL for any other table. */
+    uint64_t sources_total;    /* The source's files, as of the last refresh. */
+    uint64_t sources_recorded; /* Those whose change a quick refresh has only recorded. */
+    int64_t last_refresh_ms;   /* When a refresh last found a change. */
 } mdr_status_report;
 
 /* Answers "should I optimize?". Takes anything that mdr_table_open() does. */

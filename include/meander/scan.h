@@ -12,6 +12,12 @@ typedef struct {
     size_t select_count;       /* 0: every column. */
     int64_t version;           /* -1: the latest. */
     int64_t limit;             /* The most rows to give. -1: all. */
+    /* For an index: also lists its source, or what `patterns` match there, and accounts for what
+     * has changed since the last refresh. */
+    const char *const *patterns;
+    size_t pattern_count;
+    bool fresh;
+    uint8_t reserved[7];
 } mdr_scan_options;
 #define MDR_SCAN_OPTIONS_INIT                                                                      \
     { sizeof(mdr_scan_options), NULL, NULL, 0, -1, -1 }
@@ -84,6 +90,8 @@ typedef struct {
     uint64_t files_pruned_by_partition, files_pruned_by_statistics, cubes_pruned;
     uint64_t rows_pruned_by_partition, rows_pruned_by_file, rows_pruned_by_cube,
         rows_pruned_by_page;
+    /* For an index: the files of its source, and those of them that the scan reads. */
+    uint64_t sources_total, sources_read;
 } mdr_explain_result;
 #define MDR_EXPLAIN_RESULT_INIT                                                                    \
     { sizeof(mdr_explain_result) }

@@ -111,3 +111,12 @@ mdr_status mdr_snapshot_retention(const mdr_snapshot *snapshot, int64_t *duratio
                                   mdr_error *err) {
     return mdr_setting_retention(snapshot->configuration, duration_ms, err);
 }
+
+mdr_status mdr_snapshot_refuse_index(const mdr_snapshot *snapshot, const char *command,
+                                     mdr_error *err) {
+    if (!mdr_properties_get(snapshot->configuration, MDR_KEY_INDEX)) return MDR_OK;
+    return mdr_fail(err, MDR_INVALID,
+                    "%s is an index, so %s cannot change its rows; change its source, and run "
+                    "meander index refresh",
+                    snapshot->name, command);
+}

@@ -27,6 +27,12 @@ mdr_status mdr_snapshot_rules(const mdr_rule **out, size_t *count, const mdr_sna
 /* MDR_UNSUPPORTED, by name, when the table has an identity column. */
 mdr_status mdr_snapshot_refuse_identity(const mdr_snapshot *snapshot, mdr_error *err);
 
+#define MDR_KEY_INDEX "meander.index"
+
+/* MDR_INVALID when the table is an index, whose rows only a refresh may change. */
+mdr_status mdr_snapshot_refuse_index(const mdr_snapshot *snapshot, const char *command,
+                                     mdr_error *err);
+
 /* Whether updates and deletes must write change data files. */
 bool mdr_snapshot_records_changes(const mdr_snapshot *snapshot);
 bool mdr_snapshot_is_append_only(const mdr_snapshot *snapshot);

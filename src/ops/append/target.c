@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "ops/input.h"
 #include "source/walk.h"
+#include "table/rules.h"
 #include "table/writer.h"
 
 #define UNCONVERTED_FILE_SIZE (128 * MDR_MIB)
@@ -11,7 +12,7 @@
 #define RIVAL_CREATION_MS (24 * 3600 * 1000)
 
 /* A new log would hide what is in the folder, and another tool's vacuum would delete it. */
-static mdr_status check_folder_is_free(const mdr_table *table, mdr_error *err) {
+mdr_status mdr_append_check_folder_is_free(const mdr_table *table, mdr_error *err) {
     mdr_arena arena = {0};
     mdr_listing listing = {0};
     mdr_status status = mdr_walk(&listing, mdr_store_plain(table->store), table->root, &arena, err);
@@ -37,7 +38,7 @@ static mdr_status check_folder_is_free(const mdr_table *table, mdr_error *err) {
 
 mdr_status mdr_append_check_new(const mdr_table *table, const mdr_append_options *options,
                                 mdr_error *err) {
-    MDR_TRY(check_folder_is_free(table, err));
+    MDR_TRY(mdr_append_check_folder_is_free(table, err));
     if (options->layout->column_count || options->stage) return MDR_OK;
     return mdr_fail(err, MDR_NOT_FOUND,
                     "no table is at %s; to create one, name its index columns with --columns",
@@ -73,6 +74,7 @@ static mdr_status check_partitioning(const mdr_snapshot *snapshot,
 
 mdr_status mdr_append_check_existing(const mdr_snapshot *snapshot,
                                      const mdr_append_options *options, mdr_error *err) {
+    MDR_TRY(mdr_snapshot_refuse_index(snapshot, "append", err));
     MDR_TRY(mdr_snapshot_check_writable(snapshot, MDR_WRITE_APPEND, err));
     MDR_TRY(mdr_revision_check_format(snapshot, err));
     MDR_TRY(check_partitioning(snapshot, options, err));

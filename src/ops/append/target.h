@@ -6,6 +6,9 @@
 
 #include "table/revision.h"
 
+/* MDR_INVALID when a new log there would hide files. */
+mdr_status mdr_append_check_folder_is_free(const mdr_table *table, mdr_error *err);
+
 /* Before any input is read: whether a missing table may be created here. */
 mdr_status mdr_append_check_new(const mdr_table *table, const mdr_append_options *options,
                                 mdr_error *err);
