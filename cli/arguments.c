@@ -48,14 +48,24 @@ static mdr_status refuse_missing(const cli_command *command, const char *what, m
                     cli_usage(command));
 }
 
+/* KEY=VALUE may be a setting that lacks its --option, and so a secret. */
+static mdr_status refuse_extra(const cli_command *command, const char *word, mdr_error *err) {
+    size_t key_size = strcspn(word, "=/");
+    if (word[key_size] == '=')
+        return cli_fail(err, MDR_INVALID,
+                        "unexpected argument \"%.*s=...\"; each setting needs its own --option",
+                        (int)key_size, word);
+    return cli_fail(err, MDR_INVALID, "unexpected argument \"%s\"; usage: %s", word,
+                    cli_usage(command));
+}
+
 static mdr_status check_complete(const cli_call *call, mdr_error *err) {
     const cli_command *command = call->command;
     cli_texts names = cli_split(command->arguments, ' '), given = call->arguments;
     if (given.count < names.count && names.items[given.count][0] != '[')
         return refuse_missing(command, names.items[given.count], err);
     if (given.count > names.count && !(names.count && strstr(command->arguments, "...")))
-        return cli_fail(err, MDR_INVALID, "unexpected argument \"%s\"; usage: %s",
-                        given.items[names.count], cli_usage(command));
+        return refuse_extra(command, given.items[names.count], err);
     for (size_t i = 0; i < given.count; i++)
         if (!*given.items[i])
             return cli_fail(err, MDR_INVALID, "an argument is empty; usage: %s",

@@ -108,8 +108,9 @@ cli_texts cli_second_words(const char *first_word) {
 static mdr_status refuse_command(cli_texts words, mdr_error *err) {
     const char *first = words.items[0];
     if (first[0] == '-')
-        return cli_fail(err, MDR_INVALID, "the command must come before %s; see \"meander --help\"",
-                        first);
+        return cli_fail(err, MDR_INVALID,
+                        "the command must come before %.*s; see \"meander --help\"",
+                        (int)strcspn(first, "="), first);
     cli_texts second_words = cli_second_words(first);
     if (second_words.count == 0) {
         const char *nearest = cli_nearest(first, cli_first_words());

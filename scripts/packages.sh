@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: packages.sh GROUP...    (build, python, test, browser, lint)
+# Usage: packages.sh GROUP...    (build, python, test, java, browser, lint)
 #
 # Makes sure that the system has what those groups need. On Debian and Ubuntu it installs what is
 # missing; elsewhere, or with INSTALL_PACKAGES=no, it names the packages and fails. It probes for
@@ -47,6 +47,10 @@ for group in "$@"; do
         program groff-base groff
         program zsh zsh
         ;;
+    java)
+        program default-jdk-headless javac
+        program maven mvn
+        ;;
     browser)
         program chromium chromium
         ;;
@@ -55,7 +59,7 @@ for group in "$@"; do
         program clang-tidy clang-tidy
         ;;
     *)
-        echo "packages.sh: no group \"$group\"; choose build, python, test, browser or lint" >&2
+        echo "packages.sh: no group \"$group\"; choose build, python, test, java, browser or lint" >&2
         exit 2
         ;;
     esac

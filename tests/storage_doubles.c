@@ -1,9 +1,18 @@
-/* A plug-in of test doubles: the provider "careless", whose put-if-absent overwrites; the provider
- * "full", which cannot finish a file; and the key service "toy", which masks a key with its id. */
+/* A plug-in of test doubles. Its providers wrap the local one:
+ *   careless  its put-if-absent overwrites
+ *   full      finishes only as many files as its option `room` says
+ *   pausing   stops the process before it finishes a file, so that a test can look around
+ * Its key service "toy" masks a key with its id. */
+#include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <meander/storage.h>
+
+static mdr_storage_provider local; /* Only its functions are used. */
+static atomic_long room;
 
 static mdr_status fail(mdr_error *err, mdr_status code, const char *message) {
     err->code = code;
@@ -13,6 +22,7 @@ static mdr_status fail(mdr_error *err, mdr_status code, const char *message) {
 
 static void pass_through(const mdr_storage_request *request, mdr_storage_provider *provider) {
     *provider = *request->inner;
+    if (!local.finish) local = *provider;
     provider->close = NULL;
 }
 
@@ -26,8 +36,7 @@ static mdr_status create_careless(void *state, const mdr_storage_request *reques
 
 static mdr_status refuse_finish(void *state, void *output, uint64_t *size, mdr_properties *metadata,
                                 mdr_error *err) {
-    (void)state, (void)output, (void)metadata;
-    *size = 0;
+    if (room-- > 0) return local.finish(state, output, size, metadata, err);
     return fail(err, MDR_IO, "the disk is full");
 }
 
@@ -36,6 +45,23 @@ static mdr_status create_full(void *state, const mdr_storage_request *request,
     (void)state, (void)err;
     pass_through(request, provider);
     provider->finish = refuse_finish;
+    for (size_t i = 0; i < request->options.count; i++)
+        if (strcmp(request->options.items[i].key, "room") == 0)
+            room = strtol(request->options.items[i].value, NULL, 10);
+    return MDR_OK;
+}
+
+static mdr_status pause_and_finish(void *state, void *output, uint64_t *size,
+                                   mdr_properties *metadata, mdr_error *err) {
+    if (raise(SIGSTOP) != 0) return fail(err, MDR_IO, "cannot pause");
+    return local.finish(state, output, size, metadata, err);
+}
+
+static mdr_status create_pausing(void *state, const mdr_storage_request *request,
+                                 mdr_storage_provider *provider, mdr_error *err) {
+    (void)state, (void)err;
+    pass_through(request, provider);
+    provider->finish = pause_and_finish;
     return MDR_OK;
 }
 
@@ -64,12 +90,14 @@ static mdr_status toy_unwrap(void *state, const char *key_id, const void *wrappe
 }
 
 mdr_status meander_plugin_init(const mdr_plugin_host *host, mdr_error *err) {
-    const mdr_storage_factory careless = {sizeof careless, MDR_STORAGE_VERSION, MDR_STORAGE_WRAPPER,
-                                          "careless", create_careless};
-    const mdr_storage_factory full = {sizeof full, MDR_STORAGE_VERSION, MDR_STORAGE_WRAPPER, "full",
-                                      create_full};
+    const mdr_storage_factory factories[] = {
+        {sizeof *factories, MDR_STORAGE_VERSION, MDR_STORAGE_WRAPPER, "careless", create_careless},
+        {sizeof *factories, MDR_STORAGE_VERSION, MDR_STORAGE_WRAPPER, "full", create_full},
+        {sizeof *factories, MDR_STORAGE_VERSION, MDR_STORAGE_WRAPPER, "pausing", create_pausing},
+    };
     const mdr_key_service toy = {sizeof toy, "toy", toy_wrap, toy_unwrap};
-    mdr_status status = host->register_storage(&careless, err);
-    if (status == MDR_OK) status = host->register_storage(&full, err);
-    return status == MDR_OK ? host->register_key_service(&toy, err) : status;
+    mdr_status status = host->register_key_service(&toy, err);
+    for (size_t i = 0; status == MDR_OK && i < sizeof factories / sizeof *factories; i++)
+        status = host->register_storage(&factories[i], err);
+    return status;
 }

@@ -103,6 +103,10 @@ mdr_store *mdr_store_plain(mdr_store *store) {
     return store->factory->kind == MDR_STORAGE_TRANSFORM ? store->inner : store;
 }
 
+bool mdr_store_is_local(const mdr_store *store) {
+    return store->factory == &mdr_local_factory;
+}
+
 size_t mdr_store_request_threads(const mdr_store *store) {
     /* A provider for which reading this much is cheaper than a request is far away. */
     bool is_distant = store->provider.read_gap >= 128 * MDR_KIB;

@@ -37,6 +37,10 @@ mdr_session *mdr_store_session(const mdr_store *store);
  * It is `store` without the providers that transform bytes. Borrowed. */
 mdr_store *mdr_store_plain(mdr_store *store);
 
+/* Whether it is the local file system with nothing over it, where a failed call has no later
+ * effect. */
+bool mdr_store_is_local(const mdr_store *store);
+
 /* How many threads suit work that mostly waits for small requests, such as listings and footers. */
 size_t mdr_store_request_threads(const mdr_store *store);
 

@@ -161,9 +161,8 @@ static mdr_status check_version(committer *commit, mdr_error *err) {
 
 /* Whether a put that failed so, and left no file, can no longer take effect. A request over a
  * network may still be on its way. */
-static bool is_final(const mdr_snapshot *snapshot, mdr_status put) {
-    return put == MDR_UNSUPPORTED || put == MDR_INVALID ||
-           (!mdr_location_scheme_size(snapshot->root) && !snapshot->session->options.storage);
+static bool is_final(const mdr_store *store, mdr_status put) {
+    return put == MDR_UNSUPPORTED || put == MDR_INVALID || mdr_store_is_local(store);
 }
 
 /* On success the version holds our commit, or another's that does not conflict. */
@@ -179,7 +178,7 @@ static mdr_status try_version(committer *commit, const char *location, mdr_error
         if (commit->landed) return MDR_OK;
         mdr_status read = check_version(commit, err);
         if (commit->landed || !transaction->may_have_landed) return read;
-        if (read == MDR_NOT_FOUND && !sends && is_final(transaction->snapshot, put)) {
+        if (read == MDR_NOT_FOUND && !sends && is_final(commit->store, put)) {
             transaction->may_have_landed = false;
             if (put == MDR_EXISTS || put == MDR_NOT_FOUND) put = MDR_IO;
             return mdr_fail(err, put, "%s", cause.message);

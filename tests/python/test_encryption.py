@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import signal
 import subprocess
 from pathlib import Path
 
@@ -111,6 +112,87 @@ def test_no_value_reaches_the_temporary_folder(tmp_path, table, key):
     assert len(spilled) > len(text) / 4
     assert MARK.encode() not in spilled
     assert run("scan", table, "--count", "--where", f"s = '{MARK}'", *key).stdout == "200000\n"
+
+
+def spills_of(temporary, *arguments):
+    """Runs a command, and gives what its nameless spill files hold whenever it finishes a file."""
+    if not Path("/proc/self/fd").is_dir():
+        pytest.skip("skipped: open files cannot be seen without /proc")
+    temporary.mkdir(exist_ok=True)
+    flags = ["--storage", "pausing", "--temp-dir", temporary, "--memory", "16MiB", "--threads", 1]
+    command = list(map(str, [BUILD / "meander", *arguments, *flags]))
+    environment = {**os.environ, "MEANDER_PLUGIN_PATH": str(BUILD / "tests" / "plugins")}
+    spills = []
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
+        events = os.WSTOPPED | os.WEXITED | os.WNOWAIT
+        while os.waitid(os.P_PID, process.pid, events).si_code == os.CLD_STOPPED:
+            try:
+                open_files = Path(f"/proc/{process.pid}/fd").iterdir()
+                spills += [f.read_bytes() for f in open_files if str(temporary) in os.readlink(f)]
+            finally:
+                process.send_signal(signal.SIGCONT)
+    assert process.returncode == 0
+    assert not list(temporary.iterdir())
+    return b"".join(spills)
+
+
+@pytest.mark.parametrize("command", ["append", "optimize"])
+def test_no_value_reaches_a_spill_file(tmp_path, key, command):
+    """A plain table shows that the search would find one."""
+    pq.write_table(rows(0, 400_000), tmp_path / "many.parquet")
+    for name, creation, flags in [("plain", [], []), ("secret", ["--storage", "encrypt"], key)]:
+        table = tmp_path / name
+        run(
+            "append",
+            table,
+            tmp_path / "many.parquet",
+            "--columns",
+            "id",
+            "--stage",
+            *creation,
+            *flags,
+        )
+        inputs = [] if command == "optimize" else [tmp_path / "many.parquet"]
+        spilled = spills_of(tmp_path / "temporary", command, table, *inputs, *flags)
+        assert len(spilled) > 2**20
+        assert (MARK.encode() in spilled) == (name == "plain")
+    assert_nothing_in_the_clear(table)
+
+
+def test_filters_stay_out_of_the_history(tmp_path, key):
+    table, data = tmp_path / "t", rows().append_column("p", pa.array(["a"] * 1000))
+    layout = ["--columns", "id", "--partition-by", "p", "--stage"]
+    append(table, data, *layout, "--storage", "encrypt", *key)
+    assert report("optimize", table, "--where", f"p < '{MARK}'", *key)["committed"]
+    assert_nothing_in_the_clear(table)
+
+
+def test_no_report_shows_the_key(tmp_path, table, key):
+    new = make_key(tmp_path / "new", "new-key-file")
+    secrets = [(tmp_path / name).read_text().strip() for name in ("key", "new")]
+    for command in ["status", "files", "history", "explain", "optimize", "vacuum", "rekey"]:
+        done = run(command, table, "--json", *key, *(new if command == "rekey" else []))
+        assert not [secret for secret in secrets if secret in done.stdout + done.stderr]
+
+
+def test_a_checkpoint_after_rekey_needs_only_the_new_key(tmp_path, table, key):
+    new_key = make_key(tmp_path / "new")
+    run("rekey", table, *key, *make_key(tmp_path / "new", "new-key-file"))
+    for number in range(8):
+        append(table, rows(2000 + number, 1), *new_key)
+    for version in range(10):
+        (table / "_delta_log" / f"{version:020}.json").unlink()
+    assert_same_rows(scan(table, *new_key), rows(0, 2008))
+
+
+def test_a_table_is_copied_into_and_out_of_encryption(tmp_path, table, key):
+    run("append", tmp_path / "plain", table, "--columns", "id", *key)
+    assert_same_rows(delta_rows(tmp_path / "plain"), rows(0, 2000))
+    new_key = make_key(tmp_path / "new")
+    sources = [tmp_path / "plain", table, *make_key(tmp_path / "key", "old-key-file")]
+    run("append", tmp_path / "u", *sources, "--columns", "id", "--storage", "encrypt", *new_key)
+    assert_same_rows(scan(tmp_path / "u", *new_key), pa.concat_tables([rows(0, 2000)] * 2))
+    assert_nothing_in_the_clear(tmp_path / "u")
 
 
 def test_other_engines_refuse_it(table):

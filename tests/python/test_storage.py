@@ -18,12 +18,12 @@ ROWS = pa.table({"x": range(100)})
 
 @pytest.fixture(scope="module")
 def example(tmp_path_factory):
-    """The folder of the example plug-in, built away from the tree with only the public headers."""
+    """The folder of the example plug-in, built away from the tree against the installed headers."""
     work = tmp_path_factory.mktemp("plugin")
-    shutil.copytree(ROOT / "include", work / "prefix" / "include")
     shutil.copytree(ROOT / "examples" / "plugin", work / "source")
     flags = [f"-DCMAKE_PREFIX_PATH={work / 'prefix'}", "-DCMAKE_C_FLAGS=-Wall -Wextra -Werror"]
-    for step in (["-S", "source", "-B", "build", *flags], ["--build", "build"]):
+    install = ["--install", BUILD, "--prefix", work / "prefix", "--component", "library"]
+    for step in (install, ["-S", "source", "-B", "build", *flags], ["--build", "build"]):
         subprocess.run(["cmake", *step], cwd=work, check=True)
     return work / "build"
 
@@ -111,6 +111,35 @@ def test_a_failed_write_leaves_nothing(tmp_path, source, monkeypatch):
     for command in (["optimize"], ["append", source], ["scan", "--output", tmp_path / "out.csv"]):
         assert "full" in error(command[0], table, *command[1:], "--storage", "full", code=1)
     assert fingerprint(tmp_path) == before
+
+
+def test_a_write_that_fails_late_takes_back_its_finished_files(tmp_path, monkeypatch):
+    monkeypatch.setenv("MEANDER_PLUGIN_PATH", str(DOUBLES))
+    table, source = tmp_path / "t", tmp_path / "rows.csv"
+    source.write_text("p,x\n" + "".join(f"{n % 5},{n}\n" for n in range(100)))
+    (tmp_path / "key").write_bytes(os.urandom(32))
+    key = ["--option", f"key-file={tmp_path / 'key'}"]
+    layout = ["--columns", "x", "--partition-by", "p", "--stage"]
+    run("append", table, source, *layout, "--storage", "encrypt", *key)
+    before = fingerprint(tmp_path)
+    for command in (["optimize", table], ["append", table, source]):
+        assert "full" in error(*command, *key, "--storage", "full", "--option", "room=3", code=1)
+    assert fingerprint(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["scan", "t", "--option", "hunter2"],
+        ["scan", "t", "--option", "a=b", "token=hunter2"],
+        ["scan", "t", "--optoin=token=hunter2"],
+        ["--option=token=hunter2", "scan", "t"],
+        ["scan", "t", "--option", "token=hunter2", "--storage", "nope", "--json"],
+    ],
+)
+def test_a_mistyped_command_does_not_repeat_a_setting(tmp_path, words):
+    done = run(*words, code=2, cwd=tmp_path)
+    assert "hunter2" not in done.stdout + done.stderr
 
 
 def test_output_goes_through_links_and_pipes(tmp_path, source):
