@@ -17,5 +17,6 @@
 #include <meander/scan.h>
 #include <meander/storage.h>
 #include <meander/table.h>
+#include <meander/verify.h>
 
 #endif

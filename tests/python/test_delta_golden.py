@@ -48,6 +48,7 @@ def test_valid_table(shared, tmp_path, name):
     partitions = partition_columns(table)
     expected = expected_rows(table, rows.schema)
     assert_same_rows(rows, expected)
+    assert report("verify", table)["rows"] == rows.num_rows
 
     flat = [f.name for f in rows.schema if not pa.types.is_nested(f.type)]
     columns = [f"`{column}`" for column in flat if column not in partitions]
@@ -56,6 +57,7 @@ def test_valid_table(shared, tmp_path, name):
         run("optimize", table)
         assert report("status", table)["staging"]["files"] == 0
         assert_same_rows(scan(table), expected)
+        run("verify", table)
 
 
 @pytest.mark.parametrize("name", REFUSALS)
@@ -63,6 +65,6 @@ def test_invalid_table(shared, tmp_path, name):
     table = golden(shared, name, tmp_path)
     before = fingerprint(table)
     code, words = REFUSALS[name]
-    for command in ["scan"], ["convert", "--columns", "id"], ["vacuum"]:
+    for command in ["scan"], ["convert", "--columns", "id"], ["vacuum"], ["verify"]:
         assert words in error(*command, table, code=code)
     assert fingerprint(table) == before

@@ -1,0 +1,90 @@
+#include <inttypes.h>
+
+#include "base/parallel.h"
+#include "ops/verify/checks.h"
+#include "table/folder.h"
+
+/* What a thread holds while it checks a file, roughly. */
+#define THREAD_BYTES (32 * MDR_MIB)
+
+typedef struct {
+    mdr_verify_options options;
+    mdr_snapshot *snapshot;
+    mdr_findings of_table, *of_files;
+    _Atomic uint64_t rows;
+    mdr_meter meter;
+    mdr_verify_result result;
+} verification;
+
+static mdr_status check_file(void *state, size_t index, size_t worker, mdr_error *err) {
+    (void)worker;
+    verification *work = state;
+    const mdr_data_file *entry = &work->snapshot->files[index];
+    uint64_t rows;
+    work->of_files[index].path = entry->path;
+    MDR_TRY(mdr_verify_file(&work->of_files[index], &rows, work->snapshot, entry,
+                            work->options.quick, err));
+    work->rows += rows;
+    return mdr_meter_advance(&work->meter, entry->size, err);
+}
+
+static mdr_status check_table(verification *work, const mdr_table *table, mdr_error *err) {
+    mdr_status status =
+        mdr_snapshot_of_anything(&work->snapshot, table, work->options.version, err);
+    if (status != MDR_OK) return mdr_findings_note(&work->of_table, "log", status, err);
+    const mdr_snapshot *snapshot = work->snapshot;
+    work->result.version = snapshot->version;
+    if (snapshot->log) MDR_TRY(mdr_verify_log(&work->of_table, snapshot, err));
+
+    work->of_files = mdr_calloc(snapshot->file_count, sizeof *work->of_files);
+    if (!work->of_files) return mdr_no_memory(err);
+    work->result.files = snapshot->file_count;
+    for (size_t i = 0; i < snapshot->file_count; i++) work->result.bytes += snapshot->files[i].size;
+    work->meter = (mdr_meter){snapshot->session, "verifying", "bytes", work->result.bytes};
+    const mdr_session_options *limits = &snapshot->session->options;
+    size_t threads = work->options.quick
+                         ? mdr_store_request_threads(snapshot->store)
+                         : (size_t)MDR_MIN(limits->threads, limits->memory_bytes / THREAD_BYTES);
+    MDR_TRY(mdr_parallel(threads, snapshot->file_count, check_file, work, err));
+    work->result.rows = work->rows;
+    return MDR_OK;
+}
+
+static void tell(verification *work, const mdr_findings *findings, const char **first_message) {
+    for (size_t i = 0; i < findings->faults.count; i++) {
+        if (!work->result.faults++) *first_message = findings->faults.items[i].message;
+        if (work->options.found)
+            work->options.found(work->options.found_state, &findings->faults.items[i]);
+    }
+}
+
+static mdr_status conclude(verification *work, const mdr_table *table, mdr_error *err) {
+    const char *first = NULL;
+    tell(work, &work->of_table, &first);
+    for (size_t i = 0; i < work->result.files; i++) tell(work, &work->of_files[i], &first);
+    if (!first) return MDR_OK;
+    if (work->result.faults == 1)
+        return mdr_fail(err, MDR_CORRUPT, "%s has a fault: %s", table->name, first);
+    return mdr_fail(err, MDR_CORRUPT, "%s has %" PRIu64 " faults; the first: %s", table->name,
+                    work->result.faults, first);
+}
+
+mdr_status mdr_table_verify(mdr_table *table, const mdr_verify_options *options,
+                            mdr_verify_result *result, mdr_error *err) {
+    mdr_error spare; /* Faults are taken from it. */
+    if (!err) err = &spare;
+    if (!table) return mdr_fail(err, MDR_INVALID, "verify needs a table");
+    verification work = {.options = MDR_VERIFY_OPTIONS_INIT,
+                         .result = {.struct_size = sizeof work.result, .version = -1}};
+    mdr_status status;
+    MDR_CHECK(mdr_options_read(&work.options, options, err));
+    MDR_CHECK(check_table(&work, table, err));
+    status = conclude(&work, table, err);
+    mdr_result_write(result, &work.result);
+cleanup:
+    for (size_t i = 0; i < work.result.files; i++) mdr_findings_free(&work.of_files[i]);
+    mdr_free(work.of_files);
+    mdr_findings_free(&work.of_table);
+    mdr_snapshot_close(work.snapshot);
+    return status;
+}
