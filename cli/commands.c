@@ -23,6 +23,8 @@ static const cli_flag layout_flags[] = {
     {"file-size", CLI_SIZE, "BYTES", "Size of a data file (default: 128MiB)", .positive = true},
     {"curve", CLI_CHOICE, "hilbert|zorder", "The curve that orders rows (default: hilbert)"},
     {"compression", CLI_TEXT, "CODEC", "zstd[:LEVEL], snappy, lz4, gzip or none (default: zstd:1)"},
+    {"sampling", CLI_SWITCH, NULL, "Lay rows out so that scan --sample reads few of them"},
+    {"no-sampling", CLI_SWITCH, NULL, "Turn that off; it overrides --sampling"},
     {0},
 };
 
@@ -64,6 +66,7 @@ mdr_layout_options cli_layout(const cli_call *call) {
     layout.file_size = (uint64_t)cli_number(call, "file-size", 0);
     layout.curve = cli_text(call, "curve");
     layout.compression = cli_text(call, "compression");
+    layout.sampling = cli_given(call, "no-sampling") ? -1 : cli_given(call, "sampling");
     return layout;
 }
 

@@ -23,6 +23,7 @@ typedef struct {
     const char *curve;  /* "hilbert" (default) or "zorder". */
     const char
         *compression; /* "zstd[:LEVEL]" (default "zstd:1"), "snappy", "lz4", "gzip", "none" */
+    int64_t sampling; /* 1: lays rows out so that a sample reads little. -1 (default): does not. */
 } mdr_layout_options;
 #define MDR_LAYOUT_OPTIONS_INIT                                                                    \
     { sizeof(mdr_layout_options) }

@@ -5,6 +5,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "layout/tiers.h"
 
 #define RUN_TIME_DIGITS 12
 
@@ -22,6 +23,23 @@ bool mdr_key_parse(const char *text, uint64_t *key) {
     return text && parse_hex(text, 16, key) && !text[16];
 }
 
+static bool parse_count(mdr_properties tags, const char *key, uint64_t *count) {
+    const char *text = mdr_properties_get(tags, key);
+    int64_t value;
+    if (!text || !mdr_parse_int64(text, &value) || value < 0) return false;
+    *count = (uint64_t)value;
+    return true;
+}
+
+static mdr_tier tier_from_tags(mdr_properties tags) {
+    uint64_t number, run_rows, dealt_rows = 0;
+    if (!parse_count(tags, MDR_TAG_TIER, &number) || number >= MDR_TIER_COUNT ||
+        !parse_count(tags, MDR_TAG_RUN_ROWS, &run_rows) || !run_rows)
+        return (mdr_tier){0};
+    parse_count(tags, MDR_TAG_DEALT_ROWS, &dealt_rows);
+    return (mdr_tier){true, (unsigned)number, run_rows, dealt_rows};
+}
+
 bool mdr_placement_from_tags(mdr_placement *out, mdr_properties tags) {
     const char *revision = mdr_properties_get(tags, "meander.revision");
     const char *run = mdr_properties_get(tags, "meander.run");
@@ -29,6 +47,7 @@ bool mdr_placement_from_tags(mdr_placement *out, mdr_properties tags) {
     if (!revision || !run || !parse_hex(run, 16, &half) || !mdr_key_parse(run + 16, &half))
         return false;
     memcpy(out->run, run, MDR_RUN_ID_SIZE);
+    out->tier = tier_from_tags(tags);
     return mdr_parse_int64(revision, &out->revision) && out->revision > 0 &&
            mdr_key_parse(mdr_properties_get(tags, "meander.grid"), &out->grid) &&
            mdr_key_parse(mdr_properties_get(tags, "meander.keyMin"), &out->key_min) &&
@@ -37,18 +56,23 @@ bool mdr_placement_from_tags(mdr_placement *out, mdr_properties tags) {
 }
 
 bool mdr_placement_to_tags(mdr_properties *out, const mdr_placement *placement, mdr_arena *arena) {
+    const mdr_tier *tier = &placement->tier;
     const mdr_property tags[] = {
         {"meander.revision", mdr_arena_format(arena, "%" PRId64, placement->revision)},
         {"meander.grid", mdr_arena_format(arena, "%016" PRIx64, placement->grid)},
         {"meander.run", mdr_arena_strdup(arena, placement->run)},
         {"meander.keyMin", mdr_arena_format(arena, "%016" PRIx64, placement->key_min)},
-        {"meander.keyMax", mdr_arena_format(arena, "%016" PRIx64, placement->key_max)}};
-    mdr_property *items = mdr_arena_alloc(arena, MDR_COUNT_OF(tags), sizeof *items);
-    for (size_t i = 0; i < MDR_COUNT_OF(tags); i++) {
+        {"meander.keyMax", mdr_arena_format(arena, "%016" PRIx64, placement->key_max)},
+        {MDR_TAG_TIER, mdr_arena_format(arena, "%u", tier->number)},
+        {MDR_TAG_RUN_ROWS, mdr_arena_format(arena, "%" PRIu64, tier->run_rows)},
+        {MDR_TAG_DEALT_ROWS, mdr_arena_format(arena, "%" PRIu64, tier->dealt_rows)}};
+    size_t count = MDR_COUNT_OF(tags) - (!tier->is_dealt ? 3 : !tier->dealt_rows);
+    mdr_property *items = mdr_arena_alloc(arena, count, sizeof *items);
+    for (size_t i = 0; i < count; i++) {
         if (!items || !tags[i].value) return false;
         items[i] = tags[i];
     }
-    *out = (mdr_properties){items, MDR_COUNT_OF(tags)};
+    *out = (mdr_properties){items, count};
     return true;
 }
 

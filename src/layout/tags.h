@@ -6,17 +6,30 @@
 
 #define MDR_RUN_ID_SIZE 33 /* 32 hex digits: the time of creation, then random ones. */
 
+#define MDR_TAG_TIER "meander.tier"
+#define MDR_TAG_RUN_ROWS "meander.runRows"
+#define MDR_TAG_DEALT_ROWS "meander.dealtRows"
+
+/* A file's tier (see tiers.h). All zero when it is in none. */
+typedef struct {
+    bool is_dealt;
+    unsigned number;
+    uint64_t run_rows;   /* How many rows the run was dealt. */
+    uint64_t dealt_rows; /* How many of those the file accounts for; 0 when it does not say. */
+} mdr_tier;
+
 typedef struct {
     int64_t revision;
     uint64_t grid;
     char run[MDR_RUN_ID_SIZE];
     uint64_t key_min, key_max;
+    mdr_tier tier;
 } mdr_placement;
 
 /* Exactly 16 hex digits. `text` may be NULL. */
 bool mdr_key_parse(const char *text, uint64_t *key);
 
-/* False when a tag is missing or unreadable. */
+/* False when a tag is missing or unreadable. Without sound tier tags a file is just in no tier. */
 bool mdr_placement_from_tags(mdr_placement *out, mdr_properties tags);
 /* False when memory runs out. */
 bool mdr_placement_to_tags(mdr_properties *out, const mdr_placement *placement, mdr_arena *arena);

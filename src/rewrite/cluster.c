@@ -2,7 +2,11 @@
  * and gives the grid and the buckets' key ranges. */
 #include "rewrite/cluster.h"
 
+#include <xxhash.h>
+
+#include "base/system.h"
 #include "layout/keyer.h"
+#include "layout/tiers.h"
 #include "rewrite/feed.h"
 #include "rewrite/grid_choice.h"
 #include "rewrite/roll_up.h"
@@ -21,6 +25,8 @@ typedef struct {
     mdr_sorter *sorter;
     mdr_sorted_rows loaded; /* When there is one bucket. */
     mdr_tally read;
+    bool deals; /* Into tiers. */
+    uint64_t tier_seed;
     _Atomic uint64_t half_rows; /* Reading a row and writing it are each half of its progress. */
 } clustering;
 
@@ -79,7 +85,10 @@ static mdr_status sort_in_memory(clustering *work, mdr_error *err) {
     MDR_CHECK(choose_grid(work, &sample, row_bytes, err));
     MDR_CHECK(mdr_keyer_open(&keyer, work->grid, err));
     MDR_CHECK(mdr_keyer_keys(keyer, &rows->batch, &work->columns, &keys, err));
-    memcpy(rows->keys.data, keys, count * sizeof *keys);
+    uint64_t *fed_keys = (uint64_t *)rows->keys.data;
+    for (size_t i = 0; work->deals && i < count; i++)
+        keys[i] = mdr_dealt_key(mdr_tier_of_dealt(fed_keys[i]), keys[i]);
+    memcpy(fed_keys, keys, count * sizeof *keys);
     MDR_CHECK(mdr_sorted_rows_sort(rows, &work->columns, err));
     status = advance(work, count, err);
 cleanup:
@@ -98,7 +107,8 @@ static mdr_status try_one_bucket(clustering *work, mdr_error *err) {
     if (least_bytes > (double)work->sort.budget.bucket_bytes) return MDR_OK;
     set_budget(work, (mdr_source_costs){4 * least_row_bytes});
     mdr_feed_options feed = {job->source, &work->sort,
-                             .most_bytes = work->sort.budget.most_bucket_bytes * 3 / 4};
+                             .most_bytes = work->sort.budget.most_bucket_bytes * 3 / 4,
+                             .tier_seed = work->deals ? &work->tier_seed : NULL};
     MDR_TRY(mdr_feed(&work->sorter, &feed, &work->read, err));
     if (!work->sorter || !mdr_sorter_bucket_count(work->sorter)) return MDR_OK;
     if (mdr_sorter_bucket_count(work->sorter) == 1) return sort_in_memory(work, err);
@@ -124,11 +134,14 @@ static mdr_status sort_in_buckets(clustering *work, mdr_error *err) {
     double bytes = (double)rows * (sample.costs.row_bytes + MDR_SORT_BYTES_PER_ROW);
     double share =
         MDR_MAX((double)work->sort.budget.bucket_bytes / (bytes + 1), 2.0 / MDR_MAX_SPLITTERS);
-    MDR_CHECK(mdr_splitters_of_sample(&splitters, work->grid, &sample, MDR_MIN(share, 1), err));
+    MDR_CHECK(mdr_splitters_of_sample(&splitters, work->grid, &sample, MDR_MIN(share, 1),
+                                      work->deals, err));
     mdr_sample_free(&sample);
     work->sort.splitters = splitters.items;
     work->sort.splitter_count = splitters.count;
-    mdr_feed_options feed = {job->source, &work->sort, work->grid, .fed = advance, .state = work};
+    mdr_feed_options feed = {job->source,   &work->sort,
+                             work->grid,    .fed = advance,
+                             .state = work, .tier_seed = work->deals ? &work->tier_seed : NULL};
     status = mdr_feed(&work->sorter, &feed, &work->read, err);
 cleanup:
     mdr_sample_free(&sample);
@@ -142,9 +155,15 @@ static mdr_status write_run(clustering *work, mdr_error *err) {
     mdr_placement newest;
     bool has_newest = job->newest && mdr_file_placement(&newest, job->snapshot, job->newest);
     if (!job->run) MDR_TRY(mdr_run_id_create(run, has_newest ? newest.run : NULL, err));
-    mdr_run_writer writer = {
-        job->snapshot, job->partition_values,     job->revision->id, job->revision->compression,
-        work->grid,    job->run ? job->run : run, job->taker};
+    mdr_run_writer writer = {job->snapshot,
+                             job->partition_values,
+                             job->revision->id,
+                             job->revision->compression,
+                             work->grid,
+                             job->run ? job->run : run,
+                             job->taker,
+                             job->tier,
+                             work->deals ? job->source->row_count : 0};
     mdr_roll_up_options options = {.sorter = work->sorter,
                                    .bucket_count = mdr_sorter_bucket_count(work->sorter),
                                    .loaded = work->loaded.batch.row_count ? &work->loaded : NULL,
@@ -158,10 +177,27 @@ static mdr_status write_run(clustering *work, mdr_error *err) {
     return status == MDR_OK ? mdr_tally_check(work->read, written, err) : status;
 }
 
+/* Runs must be dealt independently, even when they hold the same rows. Without a seed from the
+ * user, that goes for rival writers and for other tables too. */
+static mdr_status choose_tier_seed(uint64_t *seed, const mdr_cluster_job *job, mdr_error *err) {
+    *seed = job->snapshot->session->options.seed;
+    if (!*seed) return mdr_random_bytes(seed, sizeof *seed, err);
+    *seed = mdr_mix64(mdr_mix64(*seed) + (uint64_t)job->snapshot->version) + job->source->row_count;
+    for (size_t i = 0; i < job->partition_values.count; i++) {
+        const char *value = job->partition_values.items[i].value;
+        *seed = XXH3_64bits_withSeed(value, value ? strlen(value) : 0, *seed);
+    }
+    *seed = mdr_mix64(*seed);
+    return MDR_OK;
+}
+
 mdr_status mdr_cluster(const mdr_cluster_job *job, mdr_error *err) {
     clustering work = {job, mdr_revision_columns(job->revision)};
     work.sort = (mdr_sorter_options){job->snapshot->store, job->snapshot->data_schema, work.columns,
                                      .least_bucket_rows = job->revision->cube_size / 2};
+    work.deals =
+        job->revision->sampling && !job->run && job->source->row_count >= MDR_LEAST_DEALT_ROWS;
+    if (work.deals) MDR_TRY(choose_tier_seed(&work.tier_seed, job, err));
     mdr_status status = try_one_bucket(&work, err);
     if (status == MDR_OK && !work.sorter) status = sort_in_buckets(&work, err);
     if (status == MDR_OK) status = write_run(&work, err);

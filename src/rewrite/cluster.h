@@ -18,6 +18,7 @@ typedef struct {
     bool fits_anew;               /* Reuses no grid. */
     const mdr_source *population; /* The rows to fit a grid on, when not the source's alone. */
     const char *run;              /* The run to write to. NULL: a new one, after `newest`'s. */
+    mdr_tier tier; /* With `run`: as in mdr_run_writer. Only new runs are dealt into tiers. */
 
     mdr_resources resources;
     mdr_meter *meter; /* Or NULL. Advances by the source's rows in all. */

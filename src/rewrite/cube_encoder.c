@@ -1,6 +1,7 @@
 #include "rewrite/cube_encoder.h"
 
 #include "layout/cuts.h"
+#include "layout/tiers.h"
 #include "rewrite/row_sizes.h"
 
 void mdr_cubes_free(mdr_cubes *cubes) {
@@ -80,6 +81,7 @@ mdr_status mdr_cubes_encode(mdr_cubes *cubes, mdr_cube_encoder *encoder,
     const uint64_t *keys = (const uint64_t *)rows->keys.data;
     for (size_t first = 0, count; first < batch->row_count; first += count) {
         size_t left = batch->row_count - first;
+        if (encoder->has_dealt_keys) left = mdr_tier_length(keys + first, left);
         count = mdr_cut(keys + first, left, encoder->cube_size,
                         most_rows(encoder, order + first, left));
         if (!MDR_ARRAY_PUSH(cubes, (mdr_cube){NULL, {keys[first], keys[first + count - 1]}}))

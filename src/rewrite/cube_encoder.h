@@ -19,6 +19,7 @@ typedef struct {
     mdr_session *session;
     mdr_compression compression;
     uint64_t cube_size;
+    bool has_dealt_keys; /* No cube then crosses from one tier to the next. */
 
     mdr_guard guard; /* Has tallied every row encoded. */
     mdr_group_encoder *groups;

@@ -1,7 +1,9 @@
 #include "rewrite/feed.h"
 
 #include "base/parallel.h"
+#include "base/system.h"
 #include "layout/keyer.h"
+#include "layout/tiers.h"
 #include "rewrite/row_sizes.h"
 
 #define SLICES_PER_THREAD 8 /* So that the threads end at about the same time. */
@@ -9,6 +11,8 @@
 typedef struct {
     mdr_keyer *keyer;
     mdr_guard guard;
+    mdr_buffer zero_keys;
+    uint64_t random; /* Set anew for each slice, so that tiers do not depend on timing. */
 } worker;
 
 typedef struct {
@@ -23,6 +27,16 @@ static bool has_given_up(feeding *feed) {
     return atomic_load(&feed->bytes) > feed->options->most_bytes;
 }
 
+static mdr_status deal_tiers(worker *self, uint64_t **keys, size_t count, mdr_error *err) {
+    if (!*keys) {
+        *keys = mdr_buffer_reset(&self->zero_keys, count * sizeof **keys);
+        if (!*keys) return mdr_no_memory(err);
+        memset(*keys, 0, count * sizeof **keys);
+    }
+    mdr_tiers_deal(*keys, count, &self->random);
+    return MDR_OK;
+}
+
 static mdr_status feed_batch(feeding *feed, size_t number, const mdr_batch *batch, mdr_error *err) {
     const mdr_feed_options *options = feed->options;
     worker *self = &feed->workers[number];
@@ -34,6 +48,7 @@ static mdr_status feed_batch(feeding *feed, size_t number, const mdr_batch *batc
         if (!self->keyer) MDR_TRY(mdr_keyer_open(&self->keyer, options->grid, err));
         MDR_TRY(mdr_keyer_keys(self->keyer, batch, &options->sort->ties, &keys, err));
     }
+    if (options->tier_seed) MDR_TRY(deal_tiers(self, &keys, batch->row_count, err));
     MDR_TRY(mdr_guard_add(&self->guard, batch, err));
     MDR_TRY(mdr_sorter_add(feed->sorter, number, batch, keys, err));
     if (options->fed) MDR_TRY(options->fed(options->state, batch->row_count, err));
@@ -45,6 +60,8 @@ static mdr_status feed_slice(void *state, size_t index, size_t number, mdr_error
     const mdr_source *source = feed->options->source;
     mdr_stream *stream;
     if (has_given_up(feed)) return MDR_OK;
+    if (feed->options->tier_seed)
+        feed->workers[number].random = mdr_mix64(*feed->options->tier_seed + index);
     MDR_TRY(source->read(source, &feed->requests.items[index], &stream, NULL, err));
     mdr_status status = MDR_OK;
     for (mdr_batch *batch; !has_given_up(feed);) {
@@ -85,6 +102,7 @@ mdr_status mdr_feed(mdr_sorter **out, const mdr_feed_options *options, mdr_tally
     for (size_t i = 0; feed.workers && i < threads; i++) {
         mdr_tally_add(read, feed.workers[i].guard.tally);
         mdr_keyer_close(feed.workers[i].keyer);
+        mdr_buffer_free(&feed.workers[i].zero_keys);
         mdr_guard_free(&feed.workers[i].guard);
     }
     if (status != MDR_OK || has_given_up(&feed)) goto cleanup;

@@ -13,6 +13,7 @@ typedef struct {
     uint64_t most_bytes;            /* Unless 0, gives up once the rows are known to be larger. */
     mdr_status (*fed)(void *state, uint64_t rows, mdr_error *err); /* Or NULL. */
     void *state;
+    const uint64_t *tier_seed; /* Unless NULL, rows get dealt keys (tiers.h) drawn from it. */
 } mdr_feed_options;
 
 /* Opens a sorter, fills it and seals it. *out is NULL after giving up. `read` tallies the rows, and

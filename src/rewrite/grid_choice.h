@@ -19,8 +19,10 @@ mdr_status mdr_grid_reuse(mdr_grid **out, const mdr_snapshot *snapshot,
                           const mdr_revision *revision, const mdr_data_file *file,
                           const mdr_sample *sample, uint64_t cube_count, mdr_error *err);
 
-/* Divides the curve into ranges that each hold about `share` of the rows, at most 1. */
+/* Divides the curve into ranges that each hold about `share` of the rows, at most 1. With
+ * `deals`, they are ranges of dealt keys (tiers.h). */
 mdr_status mdr_splitters_of_sample(mdr_splitters *out, const mdr_grid *grid,
-                                   const mdr_sample *sample, double share, mdr_error *err);
+                                   const mdr_sample *sample, double share, bool deals,
+                                   mdr_error *err);
 
 #endif

@@ -25,6 +25,7 @@ typedef struct {
 
     /* Used by the thread that is writing. */
     mdr_run_writer *writer;
+    uint64_t last_key;
     MDR_ARRAY(mdr_file_cut) ahead;
     double encoded_bytes, loaded_bytes, unloaded_bytes;
 } rolling;
@@ -77,14 +78,14 @@ static mdr_status write_bucket(rolling *roll, size_t index, const mdr_cubes *cub
     for (size_t i = 0; i < cubes->count; remaining -= roll->ahead.items[i++].bytes) {
         const mdr_cube *cube = &cubes->items[i];
         if (writer->cubes.count) {
-            uint64_t last_key = writer->cubes.items[writer->cubes.count - 1].max;
             mdr_file_cut here = {(double)mdr_run_writer_file_bytes(writer),
-                                 mdr_cut_strength(last_key, cube->keys.min)};
+                                 mdr_cut_strength(roll->last_key, cube->keys.min)};
             if (mdr_file_ends(here, roll->ahead.items + i, roll->ahead.count - i, remaining,
                               roll->options->revision->file_size))
                 MDR_TRY(mdr_run_writer_end_file(writer, err));
         }
         MDR_TRY(mdr_run_writer_add(writer, cube->group, cube->keys, err));
+        roll->last_key = cube->keys.max;
     }
     const mdr_roll_up_options *options = roll->options;
     return options->wrote ? options->wrote(options->state, summary.rows, err) : MDR_OK;
@@ -156,8 +157,9 @@ mdr_status mdr_roll_up(mdr_run_writer *writer, const mdr_roll_up_options *option
     mdr_status status;
     MDR_CHECK(mdr_allocated(roll.workers && roll.finished, err));
     for (size_t i = 0; i < options->threads; i++)
-        roll.workers[i].encoder = (mdr_cube_encoder){writer->snapshot->session, writer->compression,
-                                                     options->revision->cube_size};
+        roll.workers[i].encoder =
+            (mdr_cube_encoder){writer->snapshot->session, writer->compression,
+                               options->revision->cube_size, writer->rows_to_deal > 0};
     for (size_t i = 0; i < options->bucket_count; i++) {
         uint64_t bytes = summary_of(&roll, i).bytes;
         roll.unloaded_bytes += (double)bytes;

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "layout/tiers.h"
+
 /* Parquet numbers row groups in 16 bits, and the writer holds the metadata of every column chunk.
  */
 #define MAX_CUBES_IN_FILE 32000
@@ -15,8 +17,17 @@ mdr_file_taker mdr_transaction_taker(mdr_transaction *transaction) {
     return (mdr_file_taker){add_to_transaction, transaction};
 }
 
+static mdr_status enter_tier(mdr_run_writer *writer, mdr_key_range *keys, mdr_error *err) {
+    unsigned tier = mdr_tier_of_dealt(keys->min);
+    if (tier != writer->tier.number) MDR_TRY(mdr_run_writer_end_file(writer, err));
+    writer->tier = (mdr_tier){true, tier, writer->rows_to_deal};
+    *keys = (mdr_key_range){mdr_key_of_dealt(keys->min), mdr_key_of_dealt(keys->max)};
+    return MDR_OK;
+}
+
 mdr_status mdr_run_writer_add(mdr_run_writer *writer, const mdr_encoded_group *cube,
                               mdr_key_range keys, mdr_error *err) {
+    if (writer->rows_to_deal) MDR_TRY(enter_tier(writer, &keys, err));
     if (writer->cubes.count == MAX_CUBES_IN_FILE ||
         writer->cubes.count * writer->snapshot->data_schema->leaf_count >= MAX_CHUNKS_IN_FILE)
         MDR_TRY(mdr_run_writer_end_file(writer, err));
@@ -24,6 +35,7 @@ mdr_status mdr_run_writer_add(mdr_run_writer *writer, const mdr_encoded_group *c
         MDR_TRY(mdr_table_writer_open(&writer->file, writer->snapshot, writer->partition_values,
                                       writer->compression, err));
     if (!MDR_ARRAY_PUSH(&writer->cubes, keys)) return mdr_no_memory(err);
+    writer->rows += mdr_encoded_group_rows(cube);
     return mdr_parquet_writer_add_group(mdr_table_writer_parquet(writer->file), cube, err);
 }
 
@@ -39,7 +51,9 @@ mdr_status mdr_run_writer_end_file(mdr_run_writer *writer, mdr_error *err) {
     mdr_placement placement = {.revision = writer->revision_id,
                                .grid = writer->grid->id,
                                .key_min = writer->cubes.items[0].min,
-                               .key_max = writer->cubes.items[writer->cubes.count - 1].max};
+                               .key_max = writer->cubes.items[writer->cubes.count - 1].max,
+                               .tier = writer->tier};
+    placement.tier.dealt_rows = writer->rows_to_deal ? writer->rows : 0;
     snprintf(placement.run, sizeof placement.run, "%s", writer->run);
     mdr_file_layout_write(&layout, writer->grid, writer->cubes.items, writer->cubes.count);
     mdr_property footer = {MDR_LAYOUT_FOOTER_KEY, mdr_buffer_text(&layout)};
@@ -53,6 +67,7 @@ cleanup:
     mdr_table_writer_close(writer->file);
     writer->file = NULL;
     writer->cubes.count = 0;
+    writer->rows = 0;
     mdr_buffer_free(&layout);
     mdr_arena_free(&arena);
     return status;

@@ -23,9 +23,15 @@ typedef struct {
     const mdr_grid *grid;
     const char *run;
     mdr_file_taker taker;
+    /* For files that succeed one in a tier, its placement's tier. They must hold only rows of that
+     * run and tier, and it must go by mdr_transaction_replace(). */
+    mdr_tier tier;
+    /* Unless 0, the run is new and has this many rows, and cubes come with dealt keys (tiers.h). */
+    uint64_t rows_to_deal;
 
     mdr_table_writer *file;         /* The one begun, or NULL. */
     MDR_ARRAY(mdr_key_range) cubes; /* In that file. */
+    uint64_t rows;
 } mdr_run_writer;
 
 /* Begins a file when none is open. */

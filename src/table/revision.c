@@ -85,6 +85,8 @@ static mdr_status load(mdr_revision *out, const mdr_snapshot *snapshot, int64_t 
     if (readable) {
         revision.cube_size = (uint64_t)cube_size;
         revision.file_size = (uint64_t)file_size;
+        revision.sampling =
+            json_object_get_boolean(mdr_json_member(object, "sampling", json_type_boolean));
         for (size_t i = 0; i < revision.column_count; i++)
             revision.columns[i] =
                 field_at(snapshot->data_schema, json_object_array_get_idx(columns, i));
@@ -174,6 +176,7 @@ mdr_status mdr_revision_choose(mdr_revision *out, const mdr_snapshot *snapshot,
         return mdr_fail(err, MDR_INVALID, "a cube size or file size must be below 2^63");
     if (options.cube_size) out->cube_size = options.cube_size;
     if (options.file_size) out->file_size = options.file_size;
+    if (options.sampling) out->sampling = options.sampling > 0;
     if (options.curve && !mdr_curve_parse(options.curve, &out->curve))
         return mdr_fail(err, MDR_INVALID, "no curve \"%s\"; choose hilbert or zorder",
                         options.curve);
@@ -188,7 +191,7 @@ bool mdr_revision_equal(const mdr_revision *a, const mdr_revision *b) {
         if (strcmp(a->columns[i]->path, b->columns[i]->path) != 0) return false;
     return a->curve == b->curve && a->cube_size == b->cube_size && a->file_size == b->file_size &&
            a->compression.codec == b->compression.codec &&
-           a->compression.level == b->compression.level;
+           a->compression.level == b->compression.level && a->sampling == b->sampling;
 }
 
 mdr_type_label mdr_revision_compression_name(const mdr_revision *revision) {
@@ -221,9 +224,10 @@ mdr_status mdr_revision_store(const mdr_revision *revision, mdr_transaction *tra
     }
     mdr_buffer_printf(&json,
                       "],\"curve\":\"%s\",\"cubeSize\":%" PRIu64 ",\"fileSize\":%" PRIu64
-                      ",\"compression\":\"%s\"}",
+                      ",\"compression\":\"%s\"%s}",
                       mdr_curve_name(revision->curve), revision->cube_size, revision->file_size,
-                      mdr_revision_compression_name(revision).text);
+                      mdr_revision_compression_name(revision).text,
+                      revision->sampling ? ",\"sampling\":true" : "");
     const char *text = mdr_buffer_text(&json);
     MDR_CHECK(mdr_allocated(text, err));
     MDR_CHECK(mdr_transaction_configure(transaction, key_of(revision->id).text, text, err));

@@ -14,6 +14,7 @@ typedef struct {
     mdr_curve curve;
     uint64_t cube_size, file_size;
     mdr_compression compression;
+    bool sampling; /* Its runs are dealt into tiers. */
 } mdr_revision;
 
 /* The id of the current revision; 0 when the table was never converted. */

@@ -45,6 +45,7 @@ void mdr_transaction_close(mdr_transaction *transaction) {
     mdr_free(transaction->new_files.items);
     mdr_map_free(&transaction->needed_paths);
     mdr_map_free(&transaction->applications);
+    mdr_succession_free(&transaction->succession);
     mdr_buffer_free(&transaction->actions);
     mdr_arena_free(&transaction->arena);
     mdr_snapshot_close(transaction->snapshot);
@@ -121,7 +122,9 @@ cleanup:
 
 static mdr_status add_new(mdr_transaction *transaction, const mdr_data_file *file, mdr_error *err) {
     MDR_TRY(own_file(transaction, file, err));
-    MDR_TRY(write_action(transaction, MDR_FILE_NEW, file, err));
+    bool must_wait;
+    MDR_TRY(mdr_succession_offer(&transaction->succession, file, &must_wait, err));
+    if (!must_wait) MDR_TRY(write_action(transaction, MDR_FILE_NEW, file, err));
     transaction->summary.rows_written += (uint64_t)MDR_MAX(file->row_count, 0);
     return MDR_OK;
 }
@@ -146,6 +149,22 @@ static mdr_status remove_file(mdr_transaction *transaction, const mdr_data_file 
         return mdr_snapshot_check_writable(transaction->snapshot, MDR_WRITE_CHANGE, err);
     MDR_TRY(need_file(transaction, file, err));
     return write_action(transaction, MDR_FILE_REMOVED, file, err);
+}
+
+static mdr_status replace_file(mdr_transaction *transaction, const mdr_data_file *file,
+                               mdr_error *err) {
+    MDR_TRY(remove_file(transaction, file, err));
+    return mdr_succession_replace(&transaction->succession, file, err);
+}
+
+mdr_status mdr_transaction_finish_actions(mdr_transaction *transaction, mdr_error *err) {
+    mdr_succession *succession = &transaction->succession;
+    MDR_TRY(mdr_succession_settle(succession, err));
+    for (size_t i = 0; i < succession->successors.count; i++)
+        MDR_TRY(
+            write_action(transaction, MDR_FILE_NEW, &succession->successors.items[i].file, err));
+    mdr_succession_free(succession);
+    return mdr_buffer_status(&transaction->actions, err);
 }
 
 static mdr_status locked(mdr_status (*step)(mdr_transaction *, const mdr_data_file *, mdr_error *),
@@ -176,6 +195,11 @@ mdr_status mdr_transaction_add_changes(mdr_transaction *transaction, const mdr_d
 mdr_status mdr_transaction_remove(mdr_transaction *transaction, const mdr_data_file *file,
                                   mdr_error *err) {
     return locked(remove_file, transaction, file, err);
+}
+
+mdr_status mdr_transaction_replace(mdr_transaction *transaction, const mdr_data_file *file,
+                                   mdr_error *err) {
+    return locked(replace_file, transaction, file, err);
 }
 
 mdr_status mdr_transaction_depend_on(mdr_transaction *transaction, const mdr_data_file *file,

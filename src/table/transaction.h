@@ -27,6 +27,10 @@ mdr_status mdr_transaction_add_changes(mdr_transaction *transaction, const mdr_d
                                        mdr_error *err);
 mdr_status mdr_transaction_remove(mdr_transaction *transaction, const mdr_data_file *file,
                                   mdr_error *err);
+/* Removes a file whose remaining rows stay in its run and tier, in new files of this commit. Unlike
+ * a plain removal, this keeps the run whole for sampling. */
+mdr_status mdr_transaction_replace(mdr_transaction *transaction, const mdr_data_file *file,
+                                   mdr_error *err);
 
 /* A NULL value removes the key. Either call makes this a metadata change. */
 mdr_status mdr_transaction_configure(mdr_transaction *transaction, const char *key,

@@ -229,6 +229,7 @@ mdr_status mdr_transaction_commit(mdr_transaction *transaction, mdr_write_summar
     committer commit = {transaction, mdr_store_plain(snapshot->store),
                         .version = snapshot->version + 1};
     *summary = (mdr_write_summary){.version = snapshot->version};
+    MDR_TRY(mdr_transaction_finish_actions(transaction, err));
     MDR_TRY(mdr_uuid(commit.id, err));
     MDR_TRY(mdr_transaction_record_provider(transaction, err));
     if (snapshot->log && stamps_commits(transaction)) {

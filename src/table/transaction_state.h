@@ -3,6 +3,7 @@
 #define MDR_TABLE_TRANSACTION_STATE_H
 
 #include "delta/log.h"
+#include "table/succession.h"
 #include "table/transaction.h"
 
 struct mdr_transaction {
@@ -25,6 +26,7 @@ struct mdr_transaction {
     MDR_ARRAY(const char *) new_files; /* Their locations. */
     mdr_map needed_paths;              /* Another commit must not remove these... */
     mdr_map applications;              /* ...nor write for these. */
+    mdr_succession succession;         /* Its files join the actions last. */
     mdr_write_summary summary;
     uint64_t bytes_added, bytes_removed;
     bool needs_provider; /* An added file has a storage provider's metadata. */
@@ -32,5 +34,7 @@ struct mdr_transaction {
 
 /* Fills in the protocol and metadata: the snapshot's, or a new table's. */
 mdr_status mdr_transaction_start_metadata(mdr_transaction *transaction, mdr_error *err);
+/* Adds the actions that waited for all the others. */
+mdr_status mdr_transaction_finish_actions(mdr_transaction *transaction, mdr_error *err);
 
 #endif

@@ -134,7 +134,7 @@ cleanup:
 mdr_status mdr_append_revision(mdr_revision *out, const mdr_snapshot *snapshot,
                                const mdr_layout_options *layout, mdr_error *err) {
     if (mdr_revision_last_id(snapshot)) return mdr_revision_current(out, snapshot, err);
-    if (layout->column_count || layout->cube_size || layout->curve)
+    if (layout->column_count || layout->cube_size || layout->curve || layout->sampling > 0)
         return mdr_revision_choose(out, snapshot, layout, err);
     *out =
         (mdr_revision){.file_size = layout->file_size ? layout->file_size : UNCONVERTED_FILE_SIZE};

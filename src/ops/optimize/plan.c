@@ -1,6 +1,7 @@
-/* A file is due when it has to be rewritten whatever else is: it is staged, or of the revision that
- * was asked for. Due files are taken first, oldest first across the table. Then each partition
- * joins the runs that are small beside them, as far as the limit on bytes allows. */
+/* A file is due when it has to be rewritten whatever else is: it is staged, of the revision that
+ * was asked for, or in a run whose tiers need dealing again. Due files are taken first, oldest
+ * first across the table. Then each partition joins the runs that are small beside them, as far as
+ * the limit on bytes allows. */
 #include "ops/optimize/plan.h"
 
 #include <inttypes.h>
@@ -9,6 +10,7 @@
 #include "base/text.h"
 #include "layout/runs.h"
 #include "ops/survey.h"
+#include "table/dealt_runs.h"
 
 typedef struct {
     const char *id;
@@ -33,6 +35,7 @@ typedef struct {
     mdr_optimize_plan *plan;
     const mdr_optimize_options *options;
     mdr_verdict *verdicts; /* By file, or NULL. */
+    mdr_file_tier *tiers;  /* By file, or NULL when no run is to be dealt again. */
     bool *is_due;          /* By file. */
     size_t taken_end;      /* Due files are taken up to this number. */
     uint64_t due_bytes;
@@ -87,8 +90,10 @@ static void mark_due_files(planning *work) {
         mdr_placement placement;
         int64_t revision =
             mdr_file_placement(&placement, plan->snapshot, file) ? placement.revision : 0;
-        work->is_due[i] = is_selected(work, i) && revision != plan->revision.id &&
-                          (work->options->full || revision == MDR_MAX(work->options->revision, 0));
+        bool is_due = revision == plan->revision.id
+                          ? work->tiers && work->tiers[i].needs_dealing
+                          : work->options->full || revision == MDR_MAX(work->options->revision, 0);
+        work->is_due[i] = is_due && is_selected(work, i);
         work->due_bytes += work->is_due[i] ? file->size : 0;
     }
 }
@@ -139,7 +144,8 @@ static mdr_status find_runs(planning *work, candidate *self, mdr_error *err) {
     for (size_t i = 0; i < partition->file_count; i++) {
         mdr_placement placement;
         const mdr_data_file *file = partition->files[i];
-        if (mdr_file_placement(&placement, plan->snapshot, file) &&
+        if (!work->is_due[file - plan->snapshot->files] &&
+            mdr_file_placement(&placement, plan->snapshot, file) &&
             placement.revision == plan->revision.id)
             members[count++] = (run_member){mdr_properties_get(file->tags, "meander.run"), file};
     }
@@ -228,6 +234,8 @@ static mdr_status choose_rewrites(planning *work, mdr_error *err) {
     plan->rewrites = mdr_arena_alloc(&plan->arena, count, sizeof *plan->rewrites);
     work->is_due = mdr_arena_alloc(&plan->arena, plan->snapshot->file_count, sizeof *work->is_due);
     if (!candidates || !plan->rewrites || !work->is_due) return mdr_no_memory(err);
+    if (plan->revision.sampling && work->options->revision < 0)
+        MDR_TRY(mdr_file_tiers(&work->tiers, plan->snapshot, &plan->arena, err));
     mark_due_files(work);
     take_due_files(work);
     for (size_t i = 0; i < count; i++) {
