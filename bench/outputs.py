@@ -30,7 +30,7 @@ def digest(table: Path) -> Any:
     """The number of rows and a sum of their hashes, which ignores their order."""
     files = [str(file) for file in live_files(table)]
     with duckdb.connect() as connection:
-        rows = connection.read_parquet(files)
+        rows = connection.read_parquet(files, hive_partitioning=True)
         columns = ", ".join(f'"{name}"' for name in sorted(rows.columns))
         return rows.aggregate(f"count(*), sum(hash({columns}))").fetchall()
 

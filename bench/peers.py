@@ -30,7 +30,7 @@ def polars_rewrite(job: Job, sort: bool) -> None:
     rows = pl.scan_parquet(job.source, hive_partitioning=bool(job.partition))
     rows = rows.sort(job.partition + job.columns) if sort else rows
     rows.sink_parquet(
-        pl.PartitionBy(job.target, key=job.partition)
+        pl.PartitionBy(job.target, key=job.partition, include_key=False)
         if job.partition
         else job.target / "all.parquet",
         compression="zstd",

@@ -11,8 +11,8 @@
 #include "storage/store.h"
 
 #define MDR_MAX_SPLITTERS 2047
-#define MDR_SORT_BYTES_PER_ROW 32 /* Its key and its place in the order; part of a bucket's size.  \
-                                   */
+/* A row's key and its place in the order, which are part of a bucket's size. */
+#define MDR_SORT_BYTES_PER_ROW 32
 
 typedef struct {
     size_t threads;
