@@ -10,6 +10,7 @@
 #define CLI_QUERY_FLAGS                                                                            \
     {"where", CLI_TEXT, "FILTER", "Only the rows that pass this SQL filter"},                      \
     {"select", CLI_LIST, "A,B", "Only these columns or struct fields, in this order"},             \
+    {"sample", CLI_FRACTION, "F", "Only a random sample, in which each row has this chance"},      \
     CLI_VERSION_FLAG
 /* clang-format on */
 
@@ -20,6 +21,7 @@ static inline mdr_scan_options cli_query(const cli_call *call) {
     options.select = select.items;
     options.select_count = select.count;
     options.version = cli_number(call, "version", -1);
+    options.sample = cli_fraction(call, "sample", 1);
     return options;
 }
 

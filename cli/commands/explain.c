@@ -20,6 +20,8 @@ static void report_counts(cli_call *call, const mdr_explain_result *result) {
         {"rows_pruned_by_file", result->rows_pruned_by_file},
         {"rows_pruned_by_cube", result->rows_pruned_by_cube},
         {"rows_pruned_by_page", result->rows_pruned_by_page},
+        {"files_pruned_by_sample", result->files_pruned_by_sample},
+        {"rows_pruned_by_sample", result->rows_pruned_by_sample},
     };
     for (size_t i = 0; i < sizeof counts / sizeof *counts; i++)
         cli_report_count(call, counts[i].key, NULL, counts[i].count);
@@ -38,6 +40,8 @@ static void show_counts(cli_call *call, const mdr_explain_result *result) {
     show_part(call, "Columns read", result->columns_read, result->columns_total);
     if (result->rows_read == result->rows_total) return;
     cli_report_object(call, NULL, "Rows skipped");
+    if (result->rows_pruned_by_sample)
+        cli_report_count(call, NULL, "by sample", result->rows_pruned_by_sample);
     if (result->rows_pruned_by_partition)
         cli_report_count(call, NULL, "by partition", result->rows_pruned_by_partition);
     cli_report_count(call, NULL, "by file", result->rows_pruned_by_file);
@@ -56,6 +60,8 @@ static mdr_status run(cli_call *call, mdr_error *err) {
         cli_report_version(call, NULL, mdr_scan_version(scan));
         report_counts(call, &result);
         show_counts(call, &result);
+        cli_report_text(call, "sample_note", NULL, result.sample_note);
+        if (result.sample_note) cli_say(call, "%s", result.sample_note);
     }
     mdr_scan_close(scan);
     return status;

@@ -18,6 +18,10 @@ static mdr_status visit(void *state, const mdr_file_info *file, mdr_error *err) 
     cli_report_integer(call, "revision", "Revision", file->revision);
     cli_report_text(call, "run", NULL, file->run);
     cli_report_text(call, NULL, "Run", file->run ? file->run : "staging");
+    if (file->tier < 0)
+        cli_report_text(call, "tier", NULL, NULL);
+    else
+        cli_report_integer(call, "tier", "Tier", file->tier);
     if (call->json) {
         report_key(call, "key_min", file, file->key_min);
         report_key(call, "key_max", file, file->key_max);

@@ -28,6 +28,7 @@ static void report_layout(cli_call *call, const mdr_status_report *report) {
         cli_report_text(call, "cube_size", NULL, NULL);
         cli_report_text(call, "file_size", NULL, NULL);
     }
+    cli_report_bool(call, "sampling", report->sampling ? "Sampling" : NULL, report->sampling);
     cli_report_texts(call, "partition_columns", partitioned ? "Partitioned by" : NULL,
                      (cli_texts){report->partition_columns, report->partition_column_count});
     cli_report_count(call, "partitions", partitioned ? "Partitions" : NULL, report->partitions);
@@ -37,6 +38,8 @@ static void report_files(cli_call *call, const mdr_status_report *report) {
     report_totals(call, "indexed", "Indexed", report->indexed);
     report_totals(call, "outdated", report->outdated.files ? "In earlier revisions" : NULL,
                   report->outdated);
+    report_totals(call, "to_deal", report->to_deal.files ? "To deal into tiers" : NULL,
+                  report->to_deal);
     report_totals(call, "staging", "Staging", report->staging);
     cli_report_share(call, "staging_share", "Share in staging", report->staging_share);
     cli_report_count(call, "runs", "Runs", report->runs);

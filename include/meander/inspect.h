@@ -40,7 +40,8 @@ typedef struct {
     mdr_file_totals outdated; /* The indexed files of earlier revisions. */
     double staging_share;     /* Of the rows. */
     uint64_t runs, most_runs; /* In all, and in one partition. */
-    uint64_t small_files;     /* Under a quarter of the file size, and not alone in a partition. */
+    uint64_t small_files;     /* Under a quarter of the file size, and not alone in a partition. The
+                                 three small tiers of a run are left out. */
 
     const char *const *unknown_files; /* Paths below the table's folder, sorted. */
     size_t unknown_file_count;
@@ -49,6 +50,9 @@ typedef struct {
     /* The arguments of the `meander` command that does it. There may be none. */
     const char *const *next_arguments;
     size_t next_argument_count;
+
+    bool sampling;           /* Whether the current revision deals runs into tiers. */
+    mdr_file_totals to_deal; /* Its files in runs that optimize will deal again. */
 
     const char *source;        /* The folder or glob of an index. NULL for any other table. */
     uint64_t sources_total;    /* The source's files, as of the last refresh. */
@@ -80,6 +84,7 @@ typedef struct {
     int64_t revision;         /* 0 in staging. The rest is then empty. */
     const char *run;
     uint64_t key_min, key_max;
+    int64_t tier; /* For sampling: from 0, the smallest, to 3. -1 when it is in none. */
 } mdr_file_info;
 
 /* What a visitor is given is lent for the call. Its failure ends the listing, which returns it. */

@@ -12,6 +12,7 @@ typedef struct {
     size_t select_count;       /* 0: every column. */
     int64_t version;           /* -1: the latest. */
     int64_t limit;             /* The most rows to give. -1: all. */
+    double sample;             /* Each row's chance of being given: above 0, and 1 for every row. */
     /* For an index: also lists its source, or what `patterns` match there, and accounts for what
      * has changed since the last refresh. */
     const char *const *patterns;
@@ -20,7 +21,7 @@ typedef struct {
     uint8_t reserved[7];
 } mdr_scan_options;
 #define MDR_SCAN_OPTIONS_INIT                                                                      \
-    { sizeof(mdr_scan_options), NULL, NULL, 0, -1, -1 }
+    { sizeof(mdr_scan_options), NULL, NULL, 0, -1, -1, 1 }
 
 /* A query, pinned to the version at which it was made. It can be read any number of times, from
  * many threads at once, and outlives its table handle. */
@@ -80,7 +81,7 @@ MDR_API mdr_status mdr_scan_save(mdr_scan *scan, const char *location,
                                  mdr_error *err);
 
 /* What reading a scan to its end takes, whatever its limit. Deleted rows are never counted, so
- * rows_total is rows_read plus the four counts of pruned rows. */
+ * rows_total is rows_read plus the five counts of pruned rows. */
 typedef struct {
     size_t struct_size;
     uint64_t files_total, files_read; /* A file is read when more than its metadata is. */
@@ -90,6 +91,10 @@ typedef struct {
     uint64_t files_pruned_by_partition, files_pruned_by_statistics, cubes_pruned;
     uint64_t rows_pruned_by_partition, rows_pruned_by_file, rows_pruned_by_cube,
         rows_pruned_by_page;
+    uint64_t files_pruned_by_sample,
+        rows_pruned_by_sample; /* In the tiers that it doesn't reach. */
+    /* Why a sample reads more than tiers would need, and the way out; or NULL. It is static. */
+    const char *sample_note;
     /* For an index: the files of its source, and those of them that the scan reads. */
     uint64_t sources_total, sources_read;
 } mdr_explain_result;

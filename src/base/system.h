@@ -15,8 +15,15 @@ static inline uint64_t mdr_mix64(uint64_t value) {
     return value ^ (value >> 31);
 }
 
+#define MDR_RANDOM_STEP 0x9e3779b97f4a7c15
+
 static inline uint64_t mdr_random_next(uint64_t *state) {
-    return mdr_mix64(*state += 0x9e3779b97f4a7c15);
+    return mdr_mix64(*state += MDR_RANDOM_STEP);
+}
+
+/* Any one of the generator's draws, without those before it. */
+static inline uint64_t mdr_random_at(uint64_t seed, uint64_t index) {
+    return mdr_mix64(seed + index * MDR_RANDOM_STEP);
 }
 
 /* From the operating system, whatever the seed: names must differ between processes. */

@@ -34,7 +34,8 @@ static mdr_status visit_file(file_listing *listing, size_t number, mdr_error *er
                           .bytes = file->size,
                           .rows = listing->inventory.rows[number],
                           .modified_ms = file->modified_ms,
-                          .partition = name_partition(listing, file)};
+                          .partition = name_partition(listing, file),
+                          .tier = -1};
     if (!info.path) return mdr_no_memory(err);
     if (file->deletion_vector) info.rows_deleted = (uint64_t)file->deletion_vector->cardinality;
     mdr_placement placement;
@@ -43,6 +44,7 @@ static mdr_status visit_file(file_listing *listing, size_t number, mdr_error *er
         info.run = placement.run;
         info.key_min = placement.key_min;
         info.key_max = placement.key_max;
+        if (placement.tier.is_dealt) info.tier = placement.tier.number;
     }
     char *location;
     MDR_TRY(mdr_log_path_resolve(&location, snapshot->root, file->path, err));

@@ -3,9 +3,11 @@
 #include <stdlib.h>
 
 #include "layout/runs.h"
+#include "layout/tiers.h"
 #include "ops/inspect/forecast.h"
 #include "ops/inspect/unknown.h"
 #include "ops/survey.h"
+#include "table/dealt_runs.h"
 #include "table/partition.h"
 
 enum { SMALL_FILE_DIVISOR = 4, MOST_ARGUMENTS = 8 };
@@ -24,6 +26,7 @@ typedef struct {
     mdr_inventory inventory;
     mdr_revision revision; /* Zeroed when the table has none that can be used. */
     mdr_error no_revision; /* And why. */
+    mdr_file_tier *tiers;  /* By file, when sampling is on. */
     int64_t oldest_revision;
     bool needs_consolidation;
     bool out_of_memory;
@@ -59,6 +62,7 @@ static mdr_status describe_layout(assessment *state, mdr_error *err) {
     report->cube_size = revision.cube_size;
     report->file_size = revision.file_size;
     report->curve = mdr_curve_name(revision.curve);
+    report->sampling = revision.sampling;
     return MDR_OK;
 }
 
@@ -102,7 +106,11 @@ static void count_indexed(assessment *state, const mdr_data_file *file, uint64_t
                           int64_t revision) {
     mdr_status_report *report = state->report;
     add_file(&report->indexed, file, rows);
-    if (revision == report->revision) return;
+    if (revision == report->revision) {
+        if (state->tiers && state->tiers[file - state->inventory.snapshot->files].needs_dealing)
+            add_file(&report->to_deal, file, rows);
+        return;
+    }
     add_file(&report->outdated, file, rows);
     if (report->outdated.files == 1 || revision < state->oldest_revision)
         state->oldest_revision = revision;
@@ -114,7 +122,7 @@ static mdr_status count_partition(assessment *state, const mdr_partition *partit
     mdr_status_report *report = state->report;
     /* Optimize weighs whole runs of the current revision, whatever the filter leaves out. */
     run_sizes covered = {0}, current = {0};
-    uint64_t files = 0, small_files = 0;
+    uint64_t files = 0, sized_files = 0, small_files = 0;
     for (size_t i = 0; i < partition->file_count; i++) {
         const mdr_data_file *file = partition->files[i];
         size_t number = (size_t)(file - inventory->snapshot->files);
@@ -127,7 +135,10 @@ static mdr_status count_partition(assessment *state, const mdr_partition *partit
         }
         if (inventory->verdicts[number] == MDR_MATCHES_NONE) continue;
         files++;
-        small_files += file->size < report->file_size / SMALL_FILE_DIVISOR;
+        bool is_small_by_design =
+            indexed && placement.tier.is_dealt && placement.tier.number + 1 < MDR_TIER_COUNT;
+        sized_files += !is_small_by_design;
+        small_files += !is_small_by_design && file->size < report->file_size / SMALL_FILE_DIVISOR;
         if (indexed) {
             count_indexed(state, file, rows, placement.revision);
             state->out_of_memory |= !add_to_run(&covered, placement.run, rows);
@@ -136,7 +147,7 @@ static mdr_status count_partition(assessment *state, const mdr_partition *partit
         }
     }
     report->partitions += files > 0;
-    report->small_files += files > 1 ? small_files : 0;
+    report->small_files += sized_files > 1 ? small_files : 0;
     report->runs += covered.rows.count;
     report->most_runs = MDR_MAX(report->most_runs, covered.rows.count);
     state->needs_consolidation |= files > 0 && would_be_joined(&current);
@@ -150,6 +161,8 @@ static mdr_status count_files(assessment *state, mdr_error *err) {
     mdr_partition *partitions;
     size_t count;
     MDR_TRY(mdr_partitions_of(&partitions, &count, inventory->snapshot, &inventory->arena, err));
+    if (state->revision.sampling)
+        MDR_TRY(mdr_file_tiers(&state->tiers, inventory->snapshot, &inventory->arena, err));
     for (size_t i = 0; i < count; i++) MDR_TRY(count_partition(state, &partitions[i], err));
     double staged = (double)state->report->staging.rows;
     if (staged > 0)
@@ -188,6 +201,10 @@ static const char *advise_optimize(assessment *state) {
     if (report->staging.files > 0) {
         suggest(state, "optimize", NULL, NULL);
         return "Optimize: the files in staging are not indexed.";
+    }
+    if (report->to_deal.files > 0) {
+        suggest(state, "optimize", NULL, NULL);
+        return "Optimize: samples read all of some runs until those are dealt into tiers again.";
     }
     if (state->needs_consolidation) {
         suggest(state, "optimize", NULL, NULL);

@@ -1,6 +1,6 @@
 /* Prunes as a scan would, and counts what is left after each stage. */
 #include "base/parallel.h"
-#include "ops/scan/plan.h"
+#include "ops/scan/sample_note.h"
 #include "ops/survey.h"
 #include "table/pruning.h"
 
@@ -13,6 +13,10 @@ typedef struct {
 
 static mdr_status explain_pruned_file(const mdr_scan *scan, const mdr_data_file *entry,
                                       mdr_explain_result *counts, mdr_error *err) {
+    if (mdr_scan_chance(scan, entry) == 0) {
+        counts->files_pruned_by_sample = 1;
+        return mdr_survey_rows(scan->snapshot, entry, &counts->rows_pruned_by_sample, err);
+    }
     mdr_data_file without_statistics = *entry;
     without_statistics.statistics = NULL;
     mdr_verdict by_partition = MDR_MATCHES_SOME;
@@ -83,9 +87,11 @@ static void add_counts(mdr_explain_result *total, const mdr_explain_result *coun
     total->rows_pruned_by_file += counts->rows_pruned_by_file;
     total->rows_pruned_by_cube += counts->rows_pruned_by_cube;
     total->rows_pruned_by_page += counts->rows_pruned_by_page;
-    total->rows_total += counts->rows_read + counts->rows_pruned_by_partition +
-                         counts->rows_pruned_by_file + counts->rows_pruned_by_cube +
-                         counts->rows_pruned_by_page;
+    total->files_pruned_by_sample += counts->files_pruned_by_sample;
+    total->rows_pruned_by_sample += counts->rows_pruned_by_sample;
+    total->rows_total += counts->rows_pruned_by_sample + counts->rows_read +
+                         counts->rows_pruned_by_partition + counts->rows_pruned_by_file +
+                         counts->rows_pruned_by_cube + counts->rows_pruned_by_page;
 }
 
 static mdr_status explain_file(void *state, size_t number, size_t worker, mdr_error *err) {
@@ -115,6 +121,7 @@ mdr_status mdr_scan_explain(mdr_scan *scan, mdr_explain_result *result, mdr_erro
     explaining.total.files_total = snapshot->file_count;
     explaining.total.columns_total = snapshot->schema->leaf_count;
     explaining.total.columns_read = scan->projection.leaves_read;
+    explaining.total.sample_note = mdr_sample_note(scan);
     explaining.pruners = mdr_calloc(threads, sizeof *explaining.pruners);
     if (!explaining.pruners) return mdr_no_memory(err);
     pthread_mutex_init(&explaining.lock, NULL);

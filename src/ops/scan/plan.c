@@ -1,5 +1,6 @@
 #include "ops/scan/plan.h"
 
+#include "ops/scan/thinning.h"
 #include "ops/survey.h"
 #include "table/folder.h"
 
@@ -7,9 +8,24 @@ static mdr_status check_options(const mdr_scan_options *options, mdr_error *err)
     if (options->version < MDR_LATEST)
         return mdr_fail(err, MDR_INVALID, "a version cannot be negative");
     if (options->limit < -1) return mdr_fail(err, MDR_INVALID, "a limit cannot be negative");
+    if (!(options->sample > 0 && options->sample <= 1))
+        return mdr_fail(err, MDR_INVALID, "a sample must be above 0 and at most 1, such as 0.01");
     for (size_t i = 0; i < options->select_count; i++)
         if (!options->select || !options->select[i])
             return mdr_fail(err, MDR_INVALID, "a selected column has no name");
+    return MDR_OK;
+}
+
+double mdr_scan_chance(const mdr_scan *scan, const mdr_data_file *file) {
+    return scan->tiers ? mdr_file_chance(scan->tiers[file - scan->snapshot->files], scan->sample)
+                       : 1;
+}
+
+static mdr_status plan_sample(mdr_scan *scan, double fraction, mdr_error *err) {
+    scan->sample = fraction;
+    MDR_TRY(mdr_file_tiers(&scan->tiers, scan->snapshot, &scan->arena, err));
+    for (size_t i = 0; i < scan->snapshot->file_count; i++)
+        if (mdr_file_chance(scan->tiers[i], fraction) == 0) scan->verdicts[i] = MDR_MATCHES_NONE;
     return MDR_OK;
 }
 
@@ -18,6 +34,7 @@ static mdr_status plan(mdr_scan *scan, const mdr_table *table, const mdr_scan_op
     scan->limit = options->limit < 0 ? UINT64_MAX : (uint64_t)options->limit;
     MDR_TRY(mdr_snapshot_of_anything(&scan->snapshot, table, options->version, err));
     MDR_TRY(mdr_survey_filter(&scan->filter, &scan->verdicts, scan->snapshot, options->where, err));
+    if (options->sample < 1) MDR_TRY(plan_sample(scan, options->sample, err));
     return mdr_projection_init(&scan->projection, scan->snapshot,
                                options->select_count ? options->select : NULL,
                                options->select_count, scan->filter, err);
@@ -50,6 +67,7 @@ void mdr_scan_close(mdr_scan *scan) {
     mdr_projection_free(&scan->projection);
     mdr_filter_free(scan->filter);
     mdr_free(scan->verdicts);
+    mdr_arena_free(&scan->arena);
     mdr_snapshot_close(scan->snapshot);
     mdr_free(scan);
 }

@@ -5,6 +5,7 @@
 #include <meander/scan.h>
 
 #include "ops/scan/projection.h"
+#include "table/dealt_runs.h"
 
 /* Immutable once planned, but for its references. */
 struct mdr_scan {
@@ -13,8 +14,14 @@ struct mdr_scan {
     mdr_filter *filter; /* On the snapshot's schema, or NULL. */
     mdr_projection projection;
     uint64_t limit;        /* UINT64_MAX: none. */
-    mdr_verdict *verdicts; /* By file of the snapshot. */
+    mdr_verdict *verdicts; /* By file of the snapshot. NONE too where a sample takes no row. */
+    double sample;
+    mdr_file_tier *tiers; /* By file, in `arena`. NULL when every row is wanted. */
+    mdr_arena arena;
 };
+
+/* The chance that the sample takes each row of one of the snapshot's files. */
+double mdr_scan_chance(const mdr_scan *scan, const mdr_data_file *file);
 
 mdr_scan *mdr_scan_retain(mdr_scan *scan); /* Undone by mdr_scan_close(). */
 

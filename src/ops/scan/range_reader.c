@@ -3,6 +3,7 @@
  * columns at those positions only, so a page without a match is never decompressed. */
 #include "ops/scan/range_reader.h"
 
+#include "ops/scan/thinning.h"
 #include "ops/survey.h"
 
 enum {
@@ -15,8 +16,10 @@ typedef MDR_ARRAY(mdr_row_range) range_list;
 struct mdr_range_reader {
     mdr_range_reader_options options;
     const mdr_table_file *file;
+    double chance;
     range_list certain, doubtful, matched;
     mdr_buffer selection; /* uint32 rows of the batch at hand. */
+    mdr_buffer sampled;   /* The same, before the filter has its say. */
     mdr_batch output;
 
     mdr_batch held, held_part;     /* The first pass's matches, and those being given out. */
@@ -29,6 +32,7 @@ typedef struct {
     const mdr_row_range *range;
     uint64_t range_start; /* The place in the stream of that range's first row. */
     uint64_t batch_start; /* And that of the batch at hand. */
+    mdr_thinner thinner;  /* When the chance is below 1. */
 } range_cursor;
 
 typedef mdr_status (*batch_handler)(mdr_range_reader *reader, const mdr_scan_pass *pass,
@@ -58,6 +62,7 @@ void mdr_range_reader_close(mdr_range_reader *reader) {
     mdr_free(reader->matched.items);
     mdr_free(reader->positions.items);
     mdr_buffer_free(&reader->selection);
+    mdr_buffer_free(&reader->sampled);
     mdr_batch_free(&reader->output);
     mdr_batch_free(&reader->held);
     mdr_batch_free(&reader->held_part);
@@ -80,6 +85,8 @@ static mdr_status read_pass(mdr_range_reader *reader, const mdr_scan_pass *pass,
                                       reader->options.batch_rows, reader->options.batch_bytes};
     mdr_stream *stream = NULL;
     range_cursor cursor = {.range = ranges->items};
+    if (reader->chance < 1)
+        cursor.thinner = mdr_thinner_of(reader->file, reader->chance, ranges->items);
     mdr_status status = mdr_table_file_read(&stream, reader->file, &options, err);
     while (status == MDR_OK && !atomic_load(reader->options.stop)) {
         mdr_batch *batch = NULL;
@@ -102,12 +109,40 @@ static const uint32_t *selected_rows(const mdr_range_reader *reader) {
     return (const uint32_t *)reader->selection.data;
 }
 
+/* Leaves in `rows` those that are in `others` too. Both ascend. */
+static size_t intersect(uint32_t *rows, size_t count, const uint32_t *others, size_t other_count) {
+    size_t kept = 0;
+    for (size_t i = 0, j = 0; i < count && j < other_count;) {
+        uint32_t row = rows[i], other = others[j];
+        if (row == other) rows[kept++] = row;
+        i += row <= other;
+        j += other <= row;
+    }
+    return kept;
+}
+
+/* The rows that are in the sample and pass the filter. With neither, they are not listed. */
+static mdr_status select_rows(mdr_range_reader *reader, const mdr_scan_pass *pass,
+                              const mdr_batch *batch, range_cursor *cursor, size_t *count,
+                              mdr_error *err) {
+    *count = batch->row_count;
+    if (pass->filter)
+        MDR_TRY(mdr_filter_select(pass->filter, batch, false, &reader->selection, count, err));
+    if (reader->chance == 1) return MDR_OK;
+    uint32_t *sampled = mdr_buffer_reset(pass->filter ? &reader->sampled : &reader->selection,
+                                         batch->row_count * sizeof *sampled);
+    if (!sampled) return mdr_no_memory(err);
+    size_t sampled_count = mdr_thinner_next(&cursor->thinner, batch->row_count, sampled);
+    *count = pass->filter
+                 ? intersect((uint32_t *)reader->selection.data, *count, sampled, sampled_count)
+                 : sampled_count;
+    return MDR_OK;
+}
+
 static mdr_status filter_and_emit(mdr_range_reader *reader, const mdr_scan_pass *pass,
                                   mdr_batch *batch, range_cursor *cursor, mdr_error *err) {
-    (void)cursor;
-    size_t count = batch->row_count;
-    if (pass->filter)
-        MDR_TRY(mdr_filter_select(pass->filter, batch, false, &reader->selection, &count, err));
+    size_t count;
+    MDR_TRY(select_rows(reader, pass, batch, cursor, &count, err));
     if (count == 0) return MDR_OK;
     MDR_TRY(mdr_projection_move(reader->options.projection, pass, batch, &reader->output, err));
     if (count < reader->output.row_count)
@@ -159,7 +194,7 @@ static mdr_status complete_held(mdr_range_reader *reader, mdr_error *err) {
 static mdr_status hold_matches(mdr_range_reader *reader, const mdr_scan_pass *pass,
                                mdr_batch *batch, range_cursor *cursor, mdr_error *err) {
     size_t count;
-    MDR_TRY(mdr_filter_select(pass->filter, batch, false, &reader->selection, &count, err));
+    MDR_TRY(select_rows(reader, pass, batch, cursor, &count, err));
     if (count == 0) return MDR_OK;
     const uint32_t *rows = selected_rows(reader);
     MDR_TRY(mdr_batch_gather(&reader->held, batch, rows, count, err));
@@ -193,6 +228,11 @@ static mdr_status count_certain(mdr_range_reader *reader, mdr_error *err) {
     for (size_t i = 0; i < reader->certain.count; i++) {
         uint64_t rows;
         MDR_TRY(mdr_survey_range_rows(reader->file, reader->certain.items[i], &rows, err));
+        if (reader->chance < 1) {
+            mdr_thinner thinner =
+                mdr_thinner_of(reader->file, reader->chance, &reader->certain.items[i]);
+            rows = mdr_thinner_count(&thinner, rows);
+        }
         for (; rows > 0; rows -= MDR_MIN(rows, UINT32_MAX)) {
             reader->output.row_count = (size_t)MDR_MIN(rows, UINT32_MAX);
             MDR_TRY(emit_output(reader, err));
@@ -211,10 +251,11 @@ static bool is_worth_its_own_pass(const mdr_candidates *candidates, size_t i) {
 }
 
 mdr_status mdr_range_reader_read(mdr_range_reader *reader, const mdr_table_file *file,
-                                 const mdr_candidates *candidates, mdr_error *err) {
+                                 const mdr_candidates *candidates, double chance, mdr_error *err) {
     const mdr_projection *projection = reader->options.projection;
     bool counting = projection->schema->leaf_count == 0;
     reader->file = file;
+    reader->chance = chance;
     reader->certain.count = reader->doubtful.count = 0;
     for (size_t i = 0; i < candidates->count; i++) {
         bool certain = candidates->items[i].verdict == MDR_MATCHES_ALL &&

@@ -21,7 +21,8 @@ mdr_status mdr_range_reader_open(mdr_range_reader **out, const mdr_range_reader_
                                  mdr_error *err);
 void mdr_range_reader_close(mdr_range_reader *reader);
 
+/* Below 1, `chance` thins the rows (see thinning.h). */
 mdr_status mdr_range_reader_read(mdr_range_reader *reader, const mdr_table_file *file,
-                                 const mdr_candidates *candidates, mdr_error *err);
+                                 const mdr_candidates *candidates, double chance, mdr_error *err);
 
 #endif

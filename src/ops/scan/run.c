@@ -96,20 +96,22 @@ static mdr_status read_unit(scan_worker *worker, const mdr_scan_unit *unit, mdr_
                     ? mdr_allocated(MDR_ARRAY_PUSH(candidates, whole), err)
                     : mdr_pruner_add_candidates(worker->pruner, unit->groups[i], candidates, err));
     }
-    return mdr_range_reader_read(worker->reader, unit->file, candidates, err);
+    return mdr_range_reader_read(worker->reader, unit->file, candidates,
+                                 mdr_scan_chance(worker->run->scan, unit->file->entry), err);
 }
 
 static mdr_status open_worker(scan_worker *worker, mdr_error *err) {
     scan_run *run = worker->run;
     const mdr_scan *scan = run->scan;
-    mdr_range_reader_options options = {
-        .projection = run->projection,
-        .batch_rows = scan->filter ? BATCH_ROWS : (size_t)MDR_MIN(run->limit, BATCH_ROWS),
-        .batch_bytes = mdr_scan_batch_bytes(scan),
-        .rows_wanted = run->limit,
-        .stop = &run->consumer->stop,
-        .emit = emit_within_limit,
-        .state = worker};
+    mdr_range_reader_options options = {.projection = run->projection,
+                                        .batch_rows = scan->filter || scan->tiers
+                                                          ? BATCH_ROWS
+                                                          : (size_t)MDR_MIN(run->limit, BATCH_ROWS),
+                                        .batch_bytes = mdr_scan_batch_bytes(scan),
+                                        .rows_wanted = run->limit,
+                                        .stop = &run->consumer->stop,
+                                        .emit = emit_within_limit,
+                                        .state = worker};
     MDR_TRY(mdr_pruner_open(&worker->pruner, scan->snapshot, scan->filter, err));
     return mdr_range_reader_open(&worker->reader, &options, err);
 }
@@ -162,6 +164,7 @@ static uint64_t count_from_log(const mdr_scan *scan, mdr_verdict *unread) {
     for (size_t i = 0; i < scan->snapshot->file_count; i++) {
         uint64_t rows = 0;
         bool known = scan->verdicts[i] == MDR_MATCHES_ALL &&
+                     mdr_scan_chance(scan, &scan->snapshot->files[i]) == 1 &&
                      mdr_survey_logged_rows(&scan->snapshot->files[i], &rows);
         unread[i] = known ? MDR_MATCHES_NONE : scan->verdicts[i];
         total += rows;
