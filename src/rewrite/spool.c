@@ -9,6 +9,7 @@
 
 typedef struct {
     uint64_t offset, size, row_count; /* A size of 0: no piece. */
+    uint32_t checksum, link_checksum; /* Of the piece, and of the place at its start alone. */
 } piece_place;
 
 /* A piece is the place of the previous one, then for each leaf this header, the values or offsets,
@@ -120,8 +121,13 @@ static mdr_status pack_piece(mdr_spool *spool, bin_state *bin, size_t row_count,
         spool->next_slots[i] = mdr_vector_skip_rows(vector, first, row_count);
         pack_leaf(&spool->packed, vector, first, spool->next_slots[i] - first);
     }
-    bin->newest = (piece_place){spool->end + start, spool->packed.size - start, row_count};
-    return mdr_buffer_status(&spool->packed, err);
+    MDR_TRY(mdr_buffer_status(&spool->packed, err));
+    const uint8_t *piece = spool->packed.data + start;
+    size_t size = spool->packed.size - start;
+    bin->newest =
+        (piece_place){spool->end + start, size, row_count, mdr_scratch_checksum(0, piece, size),
+                      mdr_scratch_checksum(0, piece, sizeof(piece_place))};
+    return MDR_OK;
 }
 
 static mdr_status store_packed(mdr_spool *spool, mdr_error *err) {
@@ -246,15 +252,16 @@ typedef struct {
 } bin_reader;
 
 /* *data is lent until the next call. */
-static mdr_status load(bin_reader *reader, uint64_t offset, size_t size, uint8_t **data,
-                       mdr_error *err) {
+static mdr_status load(bin_reader *reader, uint64_t offset, size_t size, uint32_t checksum,
+                       uint8_t **data, mdr_error *err) {
     const mdr_spool *spool = reader->spool;
     if (offset < spool->memory.size) {
         *data = spool->memory.data + offset;
         return MDR_OK;
     }
     if (!(*data = mdr_buffer_reset(&reader->loaded, size))) return mdr_no_memory(err);
-    return mdr_scratch_read(spool->scratch, offset - spool->memory.size, *data, size, err);
+    MDR_TRY(mdr_scratch_read(spool->scratch, offset - spool->memory.size, *data, size, err));
+    return mdr_scratch_check(checksum, *data, size, err);
 }
 
 static mdr_buffer take(uint8_t **data, size_t size) {
@@ -289,7 +296,7 @@ static mdr_status next_batch(mdr_stream *stream, mdr_batch **out, mdr_error *err
             (bytes > MDR_BATCH_BYTES || batch->row_count + piece.row_count > MDR_BATCH_ROWS))
             break;
         uint8_t *data;
-        MDR_TRY(load(reader, piece.offset, piece.size, &data, err));
+        MDR_TRY(load(reader, piece.offset, piece.size, piece.checksum, &data, err));
         data += sizeof piece;
         for (size_t i = 0; i < stream->schema->leaf_count; i++)
             MDR_TRY(unpack_leaf(&batch->vectors[i], &data, err));
@@ -311,7 +318,7 @@ static mdr_status list_pieces(bin_reader *reader, piece_place piece, mdr_error *
     while (piece.size) {
         if (!MDR_ARRAY_PUSH(&reader->unread, piece)) return mdr_no_memory(err);
         uint8_t *previous;
-        MDR_TRY(load(reader, piece.offset, sizeof piece, &previous, err));
+        MDR_TRY(load(reader, piece.offset, sizeof piece, piece.link_checksum, &previous, err));
         memcpy(&piece, previous, sizeof piece);
     }
     return MDR_OK;

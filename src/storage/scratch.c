@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <libdeflate.h>
+
 #include "base/system.h"
 #include "storage/encrypt/keyring.h"
 #include "storage/posix.h"
@@ -141,4 +143,14 @@ mdr_status mdr_scratch_read(mdr_scratch *scratch, uint64_t offset, void *data, s
         if (cause || count == 0) return scratch_failure(scratch->store, cause ? cause : EIO, err);
     }
     return cipher(scratch, offset, data, size, err);
+}
+
+uint32_t mdr_scratch_checksum(uint32_t sum, const void *data, size_t size) {
+    return libdeflate_crc32(sum, data, size);
+}
+
+mdr_status mdr_scratch_check(uint32_t expected, const void *data, size_t size, mdr_error *err) {
+    if (mdr_scratch_checksum(0, data, size) == expected) return MDR_OK;
+    return mdr_fail(err, MDR_IO,
+                    "a temporary file came back damaged; check the disk of --temp-dir");
 }

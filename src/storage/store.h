@@ -106,5 +106,9 @@ mdr_status mdr_scratch_append(mdr_scratch *scratch, const mdr_bytes *pieces, siz
                               uint64_t *offset, mdr_error *err);
 mdr_status mdr_scratch_read(mdr_scratch *scratch, uint64_t offset, void *data, size_t size,
                             mdr_error *err);
+/* For checking what comes back. The sum of bytes in several pieces starts at 0, and is passed on.
+ */
+uint32_t mdr_scratch_checksum(uint32_t sum, const void *data, size_t size);
+mdr_status mdr_scratch_check(uint32_t expected, const void *data, size_t size, mdr_error *err);
 
 #endif

@@ -60,12 +60,28 @@ static bool is_below(const char *location, const char *root) {
            !mdr_ends_with(rest, "/..");
 }
 
+/* For when there is no memory even to work out where a new file is. */
+static void discard_without_memory(const mdr_transaction *transaction, const char *path) {
+    enum { LONGEST_LOCATION = 4096 };
+    const char *root = transaction->snapshot->root;
+    uint8_t room[LONGEST_LOCATION + MDR_BUFFER_SLACK];
+    mdr_buffer location = {room, 0, LONGEST_LOCATION};
+    if (strlen(root) + strlen(path) + 2 > LONGEST_LOCATION || mdr_location_scheme_size(path))
+        return;
+    mdr_buffer_append_text(&location, root);
+    mdr_buffer_append_byte(&location, '/');
+    mdr_append_percent_decoded(&location, mdr_bytes_of(path));
+    room[location.size] = '\0';
+    if (is_below((const char *)room, root)) discard(transaction, (const char *)room);
+}
+
 static mdr_status own_file(mdr_transaction *transaction, const mdr_data_file *file,
                            mdr_error *err) {
     const mdr_snapshot *snapshot = transaction->snapshot;
     char *location;
-    MDR_TRY(mdr_log_path_resolve(&location, snapshot->root, file->path, err));
-    mdr_status status = MDR_OK;
+    mdr_status status = mdr_log_path_resolve(&location, snapshot->root, file->path, err);
+    if (status == MDR_NOMEM) discard_without_memory(transaction, file->path);
+    if (status != MDR_OK) return status;
     if (is_below(location, snapshot->root)) {
         const char *copy = mdr_arena_strdup(&transaction->arena, location);
         status = mdr_allocated(copy && MDR_ARRAY_PUSH(&transaction->new_files, copy), err);

@@ -165,6 +165,16 @@ static bool is_final(const mdr_store *store, mdr_status put) {
     return put == MDR_UNSUPPORTED || put == MDR_INVALID || mdr_store_is_local(store);
 }
 
+/* A put can fail after its file has become visible, and before that is safe from a power cut. */
+static mdr_status make_durable(const committer *commit, mdr_error *err) {
+    mdr_error cause;
+    if (mdr_store_sync(commit->store, &cause) == MDR_OK) return MDR_OK;
+    return mdr_fail(err, MDR_COMMIT_UNKNOWN,
+                    "version %" PRId64 " of %s is this commit, but may not survive a power cut "
+                    "(%.600s); check the disk",
+                    commit->version, commit->transaction->snapshot->name, cause.message);
+}
+
 /* On success the version holds our commit, or another's that does not conflict. */
 static mdr_status try_version(committer *commit, const char *location, mdr_error *err) {
     mdr_transaction *transaction = commit->transaction;
@@ -177,7 +187,8 @@ static mdr_status try_version(committer *commit, const char *location, mdr_error
         commit->landed = put == MDR_OK;
         if (commit->landed) return MDR_OK;
         mdr_status read = check_version(commit, err);
-        if (commit->landed || !transaction->may_have_landed) return read;
+        if (commit->landed) return make_durable(commit, err);
+        if (!transaction->may_have_landed) return read;
         if (read == MDR_NOT_FOUND && !sends && is_final(commit->store, put)) {
             transaction->may_have_landed = false;
             if (put == MDR_EXISTS || put == MDR_NOT_FOUND) put = MDR_IO;

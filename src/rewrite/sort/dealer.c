@@ -60,6 +60,7 @@ mdr_status mdr_depot_read(const mdr_depot *depot, const mdr_extent *extent, mdr_
         MDR_TRY(mdr_session_poll(mdr_store_session(depot->store), err));
         if (!(packets.data = mdr_buffer_reset(spare, packets.size))) return mdr_no_memory(err);
         MDR_TRY(mdr_scratch_read(depot->scratch, extent->offset, spare->data, packets.size, err));
+        MDR_TRY(mdr_scratch_check(extent->checksum, packets.data, packets.size, err));
     }
     return mdr_packets_read(batch, keys, packets, (size_t)extent->rows,
                             mdr_codebook_dictionaries(depot->codebook), err);
@@ -114,6 +115,8 @@ static void place_waiting(bucket_lane *lane, uint64_t *offset, uint64_t most_byt
         mdr_extent packet = extents[i];
         if (kept == first || extents[kept - 1].bytes + packet.bytes > most_bytes)
             extents[kept++] = (mdr_extent){.offset = *offset};
+        extents[kept - 1].checksum =
+            mdr_scratch_checksum(extents[kept - 1].checksum, packet.data, packet.stored_bytes);
         extents[kept - 1].stored_bytes += packet.stored_bytes;
         extents[kept - 1].rows += packet.rows;
         extents[kept - 1].bytes += packet.bytes;

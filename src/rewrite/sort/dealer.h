@@ -13,6 +13,7 @@ typedef struct {
     const uint8_t *data; /* NULL in the scratch file. */
     uint64_t offset, stored_bytes;
     uint64_t rows, bytes; /* As a batch. */
+    uint32_t checksum;    /* In the scratch file. */
 } mdr_extent;
 
 typedef struct {

@@ -89,13 +89,18 @@ static bool parse_key(mdr_cipher_key *key, const char *text, size_t size) {
     return true;
 }
 
+static mdr_status blame_for(int cause) {
+    return cause == EIO || cause == EMFILE || cause == ENFILE || cause == ENOMEM ? MDR_IO
+                                                                                 : MDR_INVALID;
+}
+
 /* Messages name the option and not its value, which may be the key itself, given by mistake. */
 static mdr_status read_key_file(mdr_cipher_key *key, const char *path, const char *role,
                                 mdr_error *err) {
     char text[128] = {0}, subject[48];
     snprintf(subject, sizeof subject, "the file of --option %skey-file", role);
     int descriptor, cause = mdr_posix_open(&descriptor, path, O_RDONLY);
-    if (cause) return mdr_posix_fail(err, MDR_INVALID, cause, "open", subject);
+    if (cause) return mdr_posix_fail(err, blame_for(cause), cause, "open", subject);
     size_t size = 0;
     for (ssize_t count = 1; count != 0 && !cause && size < sizeof text - 1;) {
         count = read(descriptor, text + size, sizeof text - 1 - size);
@@ -105,7 +110,7 @@ static mdr_status read_key_file(mdr_cipher_key *key, const char *path, const cha
     close(descriptor);
     bool is_key = !cause && parse_key(key, text, size);
     mdr_wipe(text, sizeof text);
-    if (cause) return mdr_posix_fail(err, MDR_INVALID, cause, "read", subject);
+    if (cause) return mdr_posix_fail(err, blame_for(cause), cause, "read", subject);
     if (is_key) return MDR_OK;
     return mdr_fail(err, MDR_INVALID,
                     "%s must hold 32 bytes or 64 hex digits; make one with: openssl rand -hex 32",

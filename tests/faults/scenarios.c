@@ -1,0 +1,259 @@
+#include "scenarios.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/session.h"
+#include "base/system.h"
+#include "check.h"
+#include "injector.h"
+
+enum { BATCH_ROWS = 40, SPILLED_ROWS = 4000, CHECKPOINT_INTERVAL = 10 };
+#define SPILLING_MEMORY (256 * MDR_KIB) /* Less than a user may set, so that few rows spill. */
+
+static const char *const index_columns[] = {"id", "word"}, *const partition_column = "part";
+
+typedef struct {
+    char text[PATH_MAX];
+} path;
+
+static path path_in(const char *folder, const char *name) {
+    path joined;
+    if (snprintf(joined.text, sizeof joined.text, "%s/%s", folder, name) >= PATH_MAX) abort();
+    return joined;
+}
+
+static void make_folder(const char *folder) {
+    if (mkdir(folder, 0700) != 0) abort();
+}
+
+/* Rows with ids from `first`. `salt` changes their other values. */
+static void write_rows(const char *location, uint64_t first, uint64_t count, uint64_t salt) {
+    mdr_buffer text = {0};
+    for (uint64_t id = first; id < first + count; id++) {
+        unsigned chance = (unsigned)(mdr_mix64(id + (salt << 32)) % 1000);
+        mdr_buffer_printf(&text,
+                          "{\"id\":%" PRIu64 ",\"word\":\"w%u\",\"part\":\"p%u\",\"amount\":%s,"
+                          "\"inner\":{\"list\":[%u,null],\"real\":%u.5}}\n",
+                          id, chance % 13, (unsigned)(id % 2), chance % 5 ? "7" : "null", chance,
+                          chance);
+    }
+    file_write(location, mdr_buffer_bytes(&text));
+    mdr_buffer_free(&text);
+}
+
+static void write_input(const workspace *place, uint64_t first, uint64_t count, uint64_t salt) {
+    write_rows(path_in(place->root, "input.jsonl").text, first, count, salt);
+}
+
+static mdr_layout_options layout_of(uint64_t cube_size) {
+    return (mdr_layout_options){sizeof(mdr_layout_options), index_columns, 2, cube_size};
+}
+
+static mdr_status append_input(const workspace *place, mdr_session *session,
+                               mdr_append_options options, mdr_error *err) {
+    path file = path_in(place->root, "input.jsonl");
+    const char *location = file.text;
+    mdr_input input = {sizeof input, &location, 1};
+    options.struct_size = sizeof options;
+    return mdr_append(session, place->table, &input, &options, NULL, err);
+}
+
+static mdr_status append_once(const workspace *place, mdr_session *session, mdr_error *err) {
+    return append_input(place, session, (mdr_append_options){.txn_app = "app", .txn_number = 1},
+                        err);
+}
+
+static mdr_status create_once(const workspace *place, mdr_session *session, mdr_error *err) {
+    mdr_layout_options layout = layout_of(8);
+    mdr_append_options options = {.layout = &layout,
+                                  .partition_by = &partition_column,
+                                  .partition_by_count = 1,
+                                  .txn_app = "app"};
+    return append_input(place, session, options, err);
+}
+
+static void add_batch(const workspace *place, mdr_session *session, uint64_t number, bool stage) {
+    mdr_error err;
+    write_input(place, number * BATCH_ROWS, BATCH_ROWS, 0);
+    assert_ok(number ? append_input(place, session, (mdr_append_options){.stage = stage}, &err)
+                     : create_once(place, session, &err));
+}
+
+static void prepare_input(const workspace *place, mdr_session *session) {
+    (void)session;
+    write_input(place, 0, BATCH_ROWS, 0);
+}
+
+/* A run, a staged batch, and an input that is half new. */
+static void prepare_table(const workspace *place, mdr_session *session) {
+    add_batch(place, session, 0, false);
+    add_batch(place, session, 1, true);
+    write_input(place, BATCH_ROWS / 2, 2 * (uint64_t)BATCH_ROWS, 1);
+}
+
+static void prepare_folder(const workspace *place, mdr_session *session) {
+    add_batch(place, session, 0, false);
+    folder_remove(path_in(place->table, "_delta_log").text);
+}
+
+static void prepare_long_log(const workspace *place, mdr_session *session, uint64_t commits) {
+    mdr_error err;
+    add_batch(place, session, 0, false);
+    for (uint64_t version = 1; version < commits; version++) {
+        mdr_table *table;
+        mdr_layout_options layout = layout_of(8 + version);
+        mdr_alter_options options = {sizeof options, &layout};
+        assert_ok(mdr_table_open(&table, session, place->table, &err));
+        assert_ok(mdr_table_alter(table, &options, NULL, &err));
+        mdr_table_close(table);
+    }
+    write_input(place, BATCH_ROWS, 2, 0);
+}
+
+static void prepare_before_checkpoint(const workspace *place, mdr_session *session) {
+    prepare_long_log(place, session, CHECKPOINT_INTERVAL);
+}
+
+static void prepare_after_checkpoint(const workspace *place, mdr_session *session) {
+    prepare_long_log(place, session, CHECKPOINT_INTERVAL + 1);
+}
+
+static void prepare_large(const workspace *place, mdr_session *session) {
+    mdr_error err;
+    mdr_layout_options layout = layout_of(1000);
+    write_input(place, 0, SPILLED_ROWS, 0);
+    assert_ok(
+        append_input(place, session, (mdr_append_options){.stage = true, .layout = &layout}, &err));
+    write_input(place, SPILLED_ROWS / 2, SPILLED_ROWS, 1);
+}
+
+static mdr_status convert(const workspace *place, mdr_session *session, mdr_error *err) {
+    mdr_layout_options layout = layout_of(8);
+    mdr_convert_options options = {sizeof options, &layout};
+    return mdr_convert(session, place->table, &options, NULL, err);
+}
+
+#define ON_TABLE(name, call)                                                                       \
+    static mdr_status name(const workspace *place, mdr_session *session, mdr_error *err) {         \
+        mdr_table *table;                                                                          \
+        MDR_TRY(mdr_table_open(&table, session, place->table, err));                               \
+        mdr_status status = (call);                                                                \
+        mdr_table_close(table);                                                                    \
+        return status;                                                                             \
+    }
+
+static const mdr_vacuum_options vacuum_all = {sizeof vacuum_all, .force = true};
+
+ON_TABLE(optimize, mdr_table_optimize(table, NULL, NULL, err))
+ON_TABLE(vacuum, mdr_table_vacuum(table, &vacuum_all, NULL, err))
+ON_TABLE(verify, mdr_table_verify(table, NULL, NULL, err))
+
+static void prepare_optimized(const workspace *place, mdr_session *session) {
+    mdr_error err;
+    prepare_table(place, session);
+    assert_ok(optimize(place, session, &err));
+}
+
+const scenario scenarios[] = {
+    {"convert", prepare_folder, convert, 40},
+    {"create", prepare_input, create_once, 40},
+    {"append", prepare_table, append_once, 160},
+    {"append-spilling", prepare_large, append_once, 8000, .spills = true},
+    {"optimize", prepare_table, optimize, 80},
+    {"optimize-spilling", prepare_large, optimize, 4000, .spills = true},
+    {"optimize-encrypted", prepare_table, optimize, 80, .is_encrypted = true},
+    {"checkpoint", prepare_before_checkpoint, append_once, 42},
+    {"append-after-checkpoint", prepare_after_checkpoint, append_once, 42},
+    {"vacuum", prepare_optimized, vacuum, 80, .deletes_files = true},
+    {"verify", prepare_after_checkpoint, verify, 40},
+};
+const size_t scenario_count = MDR_COUNT_OF(scenarios);
+
+const scenario *scenario_named(const char *name) {
+    for (size_t i = 0; i < scenario_count; i++)
+        if (strcmp(scenarios[i].name, name) == 0) return &scenarios[i];
+    abort();
+}
+
+static mdr_status open_session(mdr_session **out, const scenario *which, const workspace *place,
+                               const char *storage, uint64_t threads, mdr_error *err) {
+    mdr_property key = {"key-file", place->key};
+    mdr_session_options options = {.struct_size = sizeof options,
+                                   .threads = threads,
+                                   .temp_dir = place->disk,
+                                   .storage = storage,
+                                   .storage_options = {&key, which->is_encrypted},
+                                   .cancelled = fault_cancelled};
+    return mdr_session_open(out, &options, err);
+}
+
+void scenario_prepare(const scenario *which, workspace *place) {
+    mdr_error err;
+    /* The disk is only modelled, so memory serves, and is several times faster. */
+    const char *temporary = access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp";
+    (void)snprintf(place->root, sizeof place->root, "%s/meander-faults-XXXXXX", temporary);
+    if (!mkdtemp(place->root)) abort();
+    memcpy(place->disk, path_in(place->root, "disk").text, sizeof place->disk);
+    memcpy(place->table, path_in(place->disk, "table").text, sizeof place->table);
+    memcpy(place->key, path_in(place->root, "key").text, sizeof place->key);
+    make_folder(place->disk);
+    file_write(place->key, mdr_bytes_of("00112233445566778899aabbccddeeff"
+                                        "ffeeddccbbaa99887766554433221100"));
+    mdr_session *session;
+    assert_ok(
+        open_session(&session, which, place, which->is_encrypted ? "encrypt" : NULL, 1, &err));
+    which->prepare(place, session);
+    mdr_session_close(session);
+}
+
+mdr_status scenario_run(const scenario *which, const workspace *place, const char *storage,
+                        uint64_t threads, mdr_error *err) {
+    mdr_session *session;
+    MDR_TRY(open_session(&session, which, place, storage, threads, err));
+    if (which->spills) session->options.memory_bytes = SPILLING_MEMORY;
+    mdr_status status = which->run(place, session, err);
+    mdr_session_close(session);
+    return status;
+}
+
+static void hash_lines(table_state *state, mdr_bytes text) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        hash = hash * 1099511628211 + text.data[i];
+        if (text.data[i] != '\n') continue;
+        state->rows++;
+        state->row_hash += mdr_mix64(hash);
+        hash = 0;
+    }
+}
+
+mdr_status table_examine(table_state *state, const scenario *which, const workspace *place,
+                         mdr_error *err) {
+    mdr_session *session = NULL;
+    mdr_table *table = NULL;
+    mdr_scan *scan = NULL;
+    mdr_buffer text = {0};
+    mdr_sink sink = mdr_buffer_sink(&text);
+    mdr_output_options output = {sizeof output, "jsonl"};
+    mdr_status status;
+    *state = (table_state){.version = -1};
+    MDR_CHECK(open_session(&session, which, place, NULL, 1, err));
+    bool has_log =
+        access(path_in(place->table, "_delta_log/00000000000000000000.json").text, F_OK) == 0;
+    if (!has_log && which->prepare != prepare_folder) goto cleanup;
+    MDR_CHECK(mdr_table_open(&table, session, place->table, err));
+    MDR_CHECK(mdr_table_verify(table, NULL, NULL, err));
+    MDR_CHECK(mdr_table_scan(&scan, table, NULL, err));
+    MDR_CHECK(mdr_scan_write(scan, &sink, &output, NULL, err));
+    state->version = mdr_scan_version(scan);
+    hash_lines(state, mdr_buffer_bytes(&text));
+cleanup:
+    mdr_buffer_free(&text);
+    mdr_scan_close(scan);
+    mdr_table_close(table);
+    mdr_session_close(session);
+    return status;
+}

@@ -1,0 +1,49 @@
+/* Operations on tiny tables, and a way to tell what a table holds afterwards. */
+#ifndef MDR_TESTS_FAULTS_SCENARIOS_H
+#define MDR_TESTS_FAULTS_SCENARIOS_H
+
+#include <limits.h>
+
+#include <meander/meander.h>
+
+#include "folder.h"
+
+/* A temporary folder. Operations change only `disk`, in which the table lies. */
+typedef struct {
+    char root[PATH_MAX / 2], disk[PATH_MAX], table[PATH_MAX], key[PATH_MAX];
+} workspace;
+
+typedef struct {
+    const char *name;
+    void (*prepare)(const workspace *place, mdr_session *session);
+    mdr_status (*run)(const workspace *place, mdr_session *session, mdr_error *err);
+    uint64_t rows_after;
+    bool spills, is_encrypted;
+    bool deletes_files;
+} scenario;
+
+extern const scenario scenarios[];
+extern const size_t scenario_count;
+const scenario *scenario_named(const char *name);
+
+/* Makes the workspace, and the table as it is before the operation. */
+void scenario_prepare(const scenario *which, workspace *place);
+
+/* One whole run, from opening a session to closing it. `storage` may be NULL. */
+mdr_status scenario_run(const scenario *which, const workspace *place, const char *storage,
+                        uint64_t threads, mdr_error *err);
+
+typedef struct {
+    int64_t version; /* -1 without a log. */
+    uint64_t rows, row_hash;
+} table_state;
+
+/* Scans and verifies the table. Where there is none, it has no rows. */
+mdr_status table_examine(table_state *state, const scenario *which, const workspace *place,
+                         mdr_error *err);
+
+static inline bool same_state(table_state a, table_state b) {
+    return a.version == b.version && a.rows == b.rows && a.row_hash == b.row_hash;
+}
+
+#endif
