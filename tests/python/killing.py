@@ -1,0 +1,132 @@
+"""Kills Meander at random moments while delta-rs appends to the same table."""
+
+import random
+import signal
+import subprocess
+import threading
+import time
+from collections import Counter
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from deltalake import write_deltalake
+from deltalake.exceptions import CommitFailedError
+from support import BUILD, delta_rows, report, run, scan
+
+BATCH = 300
+FOREIGN = 10**9  # The ids of delta-rs's rows start here.
+
+
+def rows_of(ids, amount):
+    ids = list(ids)
+    columns = {"id": ids, "x": [i * 7919 % 1000 for i in ids], "p": [i % 2 for i in ids]}
+    return pa.table(columns | {"amount": [amount] * len(ids)})
+
+
+def bag(rows):
+    return Counter(zip(rows["id"].to_pylist(), rows["amount"].to_pylist(), strict=True))
+
+
+class Rival(threading.Thread):
+    """Appends two rows at a time, and counts those that were committed."""
+
+    def __init__(self, table):
+        super().__init__()
+        self.table, self.rows, self.failure = table, 0, None
+        self.stop = threading.Event()
+
+    def run(self):
+        while not self.stop.wait(0.1):
+            first = FOREIGN + self.rows
+            try:
+                write_deltalake(self.table, rows_of([first, first + 1], 0), mode="append")
+                self.rows += 2
+            except CommitFailedError:
+                continue
+            except Exception as failure:
+                self.failure = failure
+                return
+
+
+class Ordeal:
+    """A table, and a model of the rows that Meander put in it: amounts by id."""
+
+    def __init__(self, folder, seed):
+        self.table, self.input = folder / "table", folder / "input.parquet"
+        self.temporary = folder / "temporary"
+        self.temporary.mkdir()
+        self.random = random.Random(seed)
+        self.model = dict.fromkeys(range(BATCH), 1)
+        self.next_id, self.number = BATCH, 0
+        self.seconds, self.kills = {}, Counter()
+        pq.write_table(rows_of(self.model, 1), self.input)
+        layout = ("--columns", "id,x", "--cube-size", 100, "--partition-by", "p")
+        run("append", self.table, self.input, *layout)
+        self.rival = Rival(self.table)
+
+    def with_input(self, ids):
+        pq.write_table(rows_of(ids, 1), self.input)
+        self.number += 1
+        return [self.input, "--txn", f"ordeal:{self.number}"]
+
+    # Each plan gives its command's arguments, and the model afterwards.
+    def plan_append(self):
+        ids = range(self.next_id, self.next_id + BATCH)
+        self.next_id += BATCH
+        stage = self.random.choice([[], ["--stage"]])
+        return self.with_input(ids) + stage, self.model | dict.fromkeys(ids, 1)
+
+    def plan_optimize(self):
+        return self.random.choice([[], ["--full"], ["--fraction", 0.5]]), self.model
+
+    def plan_vacuum(self):
+        return ["--retain", 0, "--force"], self.model
+
+    PLANS = ("append", "append", "optimize", "optimize", "vacuum")
+
+    def own_rows(self, rows, least_foreign):
+        """Check delta-rs's rows, and return the others."""
+        found = bag(rows)
+        foreign = sorted(i for i, _ in found.elements() if i >= FOREIGN)
+        assert foreign == list(range(FOREIGN, FOREIGN + len(foreign)))
+        assert len(foreign) >= least_foreign
+        return Counter({row: count for row, count in found.items() if row[0] < FOREIGN})
+
+    def assert_holds(self, *models):
+        committed = self.rival.rows
+        assert self.own_rows(scan(self.table), committed) in [Counter(m.items()) for m in models]
+
+    def step(self):
+        name = self.random.choice(self.PLANS)
+        arguments, after = getattr(self, f"plan_{name}")()
+        arguments = [name, self.table, *arguments, "--temp-dir", self.temporary, "--quiet"]
+        usual = self.seconds.get(name, 0.02)
+        with subprocess.Popen([BUILD / "meander", *map(str, arguments)]) as process:
+            time.sleep(self.random.uniform(0, usual))
+            process.kill()
+        assert process.returncode in (0, -signal.SIGKILL)
+        # The pause follows the command's duration, so that about three tries in four kill it.
+        self.seconds[name] = usual * (1.1 if process.returncode else 0.75)
+        if process.returncode:
+            self.kills[name] += 1
+            self.assert_holds(self.model, after)
+            run("verify", self.table)
+            run(*arguments)
+        self.model = after
+        self.assert_holds(after)
+        assert not list(self.temporary.iterdir())
+
+    def endure(self, kills):
+        self.rival.start()
+        try:
+            while self.kills.total() < kills and self.rival.is_alive():
+                self.step()
+        finally:
+            self.rival.stop.set()
+            self.rival.join()
+        assert self.rival.failure is None
+        assert self.rival.rows > 0
+        run("vacuum", self.table, "--retain", 0, "--retain-uncommitted", 0, "--force")
+        rows = delta_rows(self.table)
+        assert self.own_rows(rows, self.rival.rows) == Counter(self.model.items())
+        assert report("verify", self.table)["rows"] == len(self.model) + self.rival.rows

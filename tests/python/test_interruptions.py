@@ -1,0 +1,87 @@
+"""Signals and kills in the middle of a write."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from killing import Ordeal
+from support import BUILD, fingerprint, report, run
+
+ROWS = 1_500_000
+
+
+def test_kills_beside_delta_rs_lose_and_repeat_no_row(tmp_path):
+    Ordeal(tmp_path, seed=1).endure(kills=20)
+
+
+@pytest.fixture(scope="module")
+def staged(tmp_path_factory):
+    """A table that must spill with the least memory, and the file of its rows."""
+    folder = tmp_path_factory.mktemp("staged")
+    noise = pa.Array.from_buffers(pa.int64(), ROWS, [None, pa.py_buffer(os.urandom(8 * ROWS))])
+    pq.write_table(pa.table({"id": range(ROWS), "x": noise, "y": noise}), folder / "rows.parquet")
+    layout = ("--columns", "id,x", "--file-size", "2MiB", "--stage")
+    run("append", folder / "table", folder / "rows.parquet", *layout)
+    return folder
+
+
+def open_files(process):
+    with contextlib.suppress(OSError):
+        return [os.readlink(link) for link in Path(f"/proc/{process.pid}/fd").iterdir()]
+    return []
+
+
+@contextlib.contextmanager
+def stopped_midway(arguments, has_begun):
+    """Run a command until `has_begun(process)`, and hold it there for the block."""
+    if not Path("/proc/self/fd").is_dir():
+        pytest.skip("skipped: needs /proc")
+    with subprocess.Popen(
+        [BUILD / "meander", *map(str, arguments)],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            while True:
+                process.send_signal(signal.SIGSTOP)
+                if has_begun(process):
+                    break
+                process.send_signal(signal.SIGCONT)
+                assert process.poll() is None, "it ended first"
+                time.sleep(0.002)
+            yield process
+        finally:
+            process.send_signal(signal.SIGCONT)
+
+
+@pytest.mark.parametrize("command", ["optimize", "append"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_leaves_the_old_version_and_no_spill_file(staged, tmp_path, command, number):
+    table, temporary = shutil.copytree(staged / "table", tmp_path / "table"), tmp_path / "temporary"
+    temporary.mkdir()
+    before = fingerprint(table)
+    inputs = [staged / "rows.parquet"] if command == "append" else []
+    arguments = [command, table, *inputs, "--memory", "16MiB", "--temp-dir", temporary]
+
+    def is_spilling_and_has_written(process):
+        is_spilling = any(name.startswith(str(temporary)) for name in open_files(process))
+        return is_spilling and len(list(table.glob("*.parquet"))) > len(before)
+
+    with stopped_midway(arguments, is_spilling_and_has_written) as process:
+        process.send_signal(number)
+        process.send_signal(signal.SIGCONT)
+        message = process.stderr.read()
+    assert not list(temporary.iterdir())
+    if number == signal.SIGKILL:
+        run("vacuum", table, "--retain-uncommitted", 0, "--force")
+    else:
+        assert (process.returncode, message) == (130, b"meander: cancelled\n")
+    assert fingerprint(table) == before
+    assert report("verify", table, "--quick")["rows"] == ROWS
