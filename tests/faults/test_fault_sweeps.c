@@ -3,7 +3,8 @@
  *
  *     test_fault_sweeps [STEPS [SEED [SCENARIO]]]
  *
- * tries about STEPS steps of each kind of fault, chosen by SEED; 0 tries them all. */
+ * tries about STEPS steps of each kind of fault, chosen by SEED; 0 tries them all. `--list` prints
+ * the scenarios. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -194,6 +195,10 @@ static void survives_every_fault(void **state) {
 }
 
 int main(int count, char **arguments) {
+    if (count == 2 && strcmp(arguments[1], "--list") == 0) {
+        for (size_t i = 0; i < scenario_count; i++) puts(scenarios[i].name);
+        return 0;
+    }
     if (count > 1) steps_to_try = strtoull(arguments[1], NULL, 10);
     if (count > 2) seed = strtoull(arguments[2], NULL, 10);
     if (count > 3) cmocka_set_test_filter(arguments[3]);

@@ -1,13 +1,20 @@
 """The long forms of the fault sweeps and of the kills."""
 
+import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 from killing import Ordeal
 from support import BUILD
 
 
 def test_every_step_of_every_operation_fails_safely():
-    subprocess.run([BUILD / "tests" / "test_fault_sweeps", "0"], check=True)
+    program = BUILD / "tests" / "test_fault_sweeps"
+    names = subprocess.check_output([program, "--list"], text=True).split()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        codes = list(pool.map(lambda name: subprocess.call([program, "0", "1", name]), names))
+    assert names
+    assert [name for name, code in zip(names, codes, strict=True) if code] == []
 
 
 def test_500_kills_beside_delta_rs_lose_and_repeat_no_row(tmp_path):
