@@ -159,6 +159,22 @@ def test_no_value_reaches_a_spill_file(tmp_path, key, command):
     assert_nothing_in_the_clear(table)
 
 
+def test_samples_and_verify_see_through_it(tmp_path, key):
+    table = tmp_path / "t"
+    layout = ["--columns", "id", "--sampling", *UNCOMPRESSED]
+    append(table, rows(0, 20_000), *layout, "--storage", "encrypt", *key)
+    run("rekey", table, *key, *make_key(tmp_path / "new", "new-key-file"))
+    key = make_key(tmp_path / "new")
+    assert 2000 < scan(table, "--sample", 0.125, *key).num_rows < 3000
+    assert report("explain", table, "--sample", 0.125, *key)["rows_read"] < 5000
+    assert_nothing_in_the_clear(table)
+    run("verify", table, *key)
+    file = data_files(table)[0]
+    file.write_bytes(file.read_bytes()[:-1])
+    done = run("verify", table, *key, code=5)
+    assert file.name in done.stdout + done.stderr
+
+
 def test_filters_stay_out_of_the_history(tmp_path, key):
     table, data = tmp_path / "t", rows().append_column("p", pa.array(["a"] * 1000))
     layout = ["--columns", "id", "--partition-by", "p", "--stage"]
