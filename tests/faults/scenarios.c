@@ -49,7 +49,11 @@ static void write_input(const workspace *place, uint64_t first, uint64_t count, 
 }
 
 static mdr_layout_options layout_of(uint64_t cube_size) {
-    return (mdr_layout_options){sizeof(mdr_layout_options), index_columns, 2, cube_size};
+    mdr_layout_options layout = MDR_LAYOUT_OPTIONS_INIT;
+    layout.columns = index_columns;
+    layout.column_count = MDR_COUNT_OF(index_columns);
+    layout.cube_size = cube_size;
+    return layout;
 }
 
 static mdr_status append_input(const workspace *place, mdr_session *session,
@@ -147,6 +151,22 @@ static mdr_status convert(const workspace *place, mdr_session *session, mdr_erro
 
 static const mdr_vacuum_options vacuum_all = {sizeof vacuum_all, .force = true};
 
+static const mdr_restore_options restore_first = {sizeof restore_first, .version = 0};
+
+static mdr_status save_matches(const workspace *place, mdr_table *table, mdr_error *err) {
+    mdr_scan *scan;
+    mdr_scan_options options = MDR_SCAN_OPTIONS_INIT;
+    options.where = "id > 10 AND (word LIKE 'w1%' OR amount IN (1, 7))";
+    MDR_TRY(mdr_table_scan(&scan, table, &options, err));
+    mdr_status status =
+        mdr_scan_save(scan, path_in(place->disk, "out.parquet").text, NULL, NULL, err);
+    mdr_scan_close(scan);
+    return status;
+}
+
+ON_TABLE(restore, mdr_table_restore(table, &restore_first, NULL, err))
+ON_TABLE(rekey, mdr_table_rekey(table, NULL, NULL, err))
+ON_TABLE(scan_to_file, save_matches(place, table, err))
 ON_TABLE(optimize, mdr_table_optimize(table, NULL, NULL, err))
 ON_TABLE(vacuum, mdr_table_vacuum(table, &vacuum_all, NULL, err))
 ON_TABLE(verify, mdr_table_verify(table, NULL, NULL, err))
@@ -157,6 +177,20 @@ static void prepare_optimized(const workspace *place, mdr_session *session) {
     assert_ok(optimize(place, session, &err));
 }
 
+static void prepare_sampled(const workspace *place, mdr_session *session) {
+    mdr_error err;
+    mdr_layout_options layout = layout_of(8);
+    layout.sampling = 1;
+    write_input(place, 0, 2 * (uint64_t)BATCH_ROWS, 0);
+    assert_ok(
+        append_input(place, session, (mdr_append_options){.stage = true, .layout = &layout}, &err));
+}
+
+static void prepare_older_output(const workspace *place, mdr_session *session) {
+    prepare_table(place, session);
+    file_write(path_in(place->disk, "out.parquet").text, mdr_bytes_of("older"));
+}
+
 const scenario scenarios[] = {
     {"convert", prepare_folder, convert, 40},
     {"create", prepare_input, create_once, 40},
@@ -165,6 +199,10 @@ const scenario scenarios[] = {
     {"optimize", prepare_table, optimize, 80},
     {"optimize-spilling", prepare_large, optimize, 4000, .spills = true},
     {"optimize-encrypted", prepare_table, optimize, 80, .is_encrypted = true},
+    {"optimize-sampled", prepare_sampled, optimize, 80},
+    {"restore", prepare_optimized, restore, 40},
+    {"rekey", prepare_table, rekey, 80, .is_encrypted = true, .commits_again = true},
+    {"scan", prepare_older_output, scan_to_file, 80},
     {"checkpoint", prepare_before_checkpoint, append_once, 42},
     {"append-after-checkpoint", prepare_after_checkpoint, append_once, 42},
     {"vacuum", prepare_optimized, vacuum, 80, .deletes_files = true},
@@ -180,12 +218,14 @@ const scenario *scenario_named(const char *name) {
 
 static mdr_status open_session(mdr_session **out, const scenario *which, const workspace *place,
                                const char *storage, uint64_t threads, mdr_error *err) {
-    mdr_property key = {"key-file", place->key};
+    /* With both keys, a table is read before a rekey and after it. */
+    mdr_property keys[] = {{"key-file", place->key}, {"new-key-file", place->new_key}};
+    bool rekeys = which->run == rekey && !(storage && strcmp(storage, "encrypt") == 0);
     mdr_session_options options = {.struct_size = sizeof options,
                                    .threads = threads,
                                    .temp_dir = place->disk,
                                    .storage = storage,
-                                   .storage_options = {&key, which->is_encrypted},
+                                   .storage_options = {keys, which->is_encrypted + rekeys},
                                    .cancelled = fault_cancelled};
     return mdr_session_open(out, &options, err);
 }
@@ -199,7 +239,9 @@ void scenario_prepare(const scenario *which, workspace *place) {
     memcpy(place->disk, path_in(place->root, "disk").text, sizeof place->disk);
     memcpy(place->table, path_in(place->disk, "table").text, sizeof place->table);
     memcpy(place->key, path_in(place->root, "key").text, sizeof place->key);
+    memcpy(place->new_key, path_in(place->root, "new-key").text, sizeof place->new_key);
     make_folder(place->disk);
+    file_write(place->new_key, mdr_bytes_of("thirty-two bytes of another key."));
     file_write(place->key, mdr_bytes_of("00112233445566778899aabbccddeeff"
                                         "ffeeddccbbaa99887766554433221100"));
     mdr_session *session;

@@ -10,7 +10,7 @@
 
 /* A temporary folder. Operations change only `disk`, in which the table lies. */
 typedef struct {
-    char root[PATH_MAX / 2], disk[PATH_MAX], table[PATH_MAX], key[PATH_MAX];
+    char root[PATH_MAX / 2], disk[PATH_MAX], table[PATH_MAX], key[PATH_MAX], new_key[PATH_MAX];
 } workspace;
 
 typedef struct {
@@ -20,6 +20,7 @@ typedef struct {
     uint64_t rows_after;
     bool spills, is_encrypted;
     bool deletes_files;
+    bool commits_again; /* A second run makes another version with the same rows. */
 } scenario;
 
 extern const scenario scenarios[];

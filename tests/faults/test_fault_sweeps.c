@@ -62,12 +62,14 @@ static void complain(bench *test, const char *problem, const char *detail) {
                     test->step, problem, detail);
 }
 
-typedef enum { OLD = 1, NEW = 2 } versions;
+typedef enum { OLD = 1, NEW = 2, NEW_AGAIN = 4 } versions;
 
 static void expect_table(bench *test, unsigned allowed, const char *outcome) {
     mdr_error err;
     table_state state;
-    if (table_examine(&state, test->which, &test->place, &err) != MDR_OK)
+    mdr_status status = table_examine(&state, test->which, &test->place, &err);
+    if (allowed & NEW_AGAIN && state.version == test->after.version + 1) state.version--;
+    if (status != MDR_OK)
         complain(test, "the table is damaged", err.message);
     else if (!(allowed & OLD && same_state(state, test->before)) &&
              !(allowed & NEW && same_state(state, test->after)))
@@ -78,7 +80,8 @@ static void expect_rerun_to_finish(bench *test) {
     mdr_error err;
     if (scenario_run(test->which, &test->place, NULL, 1, &err) != MDR_OK)
         complain(test, "running it again failed", err.message);
-    expect_table(test, NEW, "after running it again");
+    expect_table(test, test->which->commits_again ? NEW | NEW_AGAIN : NEW,
+                 "after running it again");
     if (test->which->deletes_files && folder_file_count(test->place.disk) != test->files_after)
         complain(test, "files are left", "after running it again");
 }
