@@ -2,6 +2,10 @@
 
 #include <stdio.h>
 
+#include "base/system.h"
+
+#define LARGE_BUFFER_BYTES (4 * MDR_MIB)
+
 bool mdr_buffer_grow(mdr_buffer *buffer, size_t extra) {
     uint8_t *data = NULL;
     size_t capacity = 0;
@@ -13,6 +17,7 @@ bool mdr_buffer_grow(mdr_buffer *buffer, size_t extra) {
         buffer->failed = true;
         return false;
     }
+    if (capacity >= LARGE_BUFFER_BYTES) mdr_expect_filling(data, capacity + MDR_BUFFER_SLACK);
     buffer->data = data;
     buffer->capacity = capacity;
     return true;

@@ -2,6 +2,7 @@
 #define _DEFAULT_SOURCE /* madvise */
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/system.h"
 
@@ -11,10 +12,9 @@
 
 void mdr_expect_filling(void *block, size_t size) {
 #ifdef MADV_HUGEPAGE
-    const size_t huge_page = 2 << 20;
-    size_t lead = -(uintptr_t)block % huge_page;
-    if (size >= lead + huge_page)
-        madvise((char *)block + lead, (size - lead) / huge_page * huge_page, MADV_HUGEPAGE);
+    /* Whole pages, as advice on a part of a mapping splits it, and realloc() then has to copy. */
+    size_t lead = (uintptr_t)block % (size_t)sysconf(_SC_PAGESIZE);
+    if (size >= 2 << 20) madvise((char *)block - lead, lead + size, MADV_HUGEPAGE);
 #else
     (void)block;
     (void)size;

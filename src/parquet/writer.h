@@ -18,12 +18,12 @@ void mdr_group_encoder_close(mdr_group_encoder *encoder);
 /* Before the first group, for a file that keeps void fields: see mdr_parquet_writer_keep_void(). */
 void mdr_group_encoder_keep_void(mdr_group_encoder *encoder);
 
-/* Encodes the next leaf of a group, so that a caller can gather and encode one column while it is
- * in the cache. After every leaf, in order, take the group. */
-mdr_status mdr_group_encoder_add(mdr_group_encoder *encoder, const mdr_vector *vector,
-                                 size_t row_count, mdr_error *err);
-mdr_status mdr_group_encoder_take(mdr_group_encoder *encoder, mdr_encoded_group **out,
-                                  mdr_error *err);
+/* Encoding a leaf at a time lets a caller gather a column for several groups while it is in the
+ * cache. Add every leaf, in order. The caller owns the group, and after a failure only frees it. */
+mdr_status mdr_group_begin(mdr_group_encoder *encoder, size_t row_count, mdr_encoded_group **out,
+                           mdr_error *err);
+mdr_status mdr_group_add_leaf(mdr_group_encoder *encoder, mdr_encoded_group *group, size_t leaf,
+                              const mdr_vector *vector, mdr_error *err);
 /* Both steps for a whole batch. */
 mdr_status mdr_group_encode(mdr_group_encoder *encoder, const mdr_batch *batch,
                             mdr_encoded_group **out, mdr_error *err);

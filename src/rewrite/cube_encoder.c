@@ -4,6 +4,9 @@
 #include "layout/tiers.h"
 #include "rewrite/row_sizes.h"
 
+#define CACHE_LINE_BYTES 64
+#define MOST_WARMED_BYTES (8 * MDR_MIB) /* More would not stay in the cache. */
+
 void mdr_cubes_free(mdr_cubes *cubes) {
     for (size_t i = 0; i < cubes->count; i++) mdr_encoded_group_free(cubes->items[i].group);
     mdr_free(cubes->items);
@@ -13,7 +16,9 @@ void mdr_cubes_free(mdr_cubes *cubes) {
 /* Leaves in encoder->sizes each row's size, or nothing when no cube could be too large. */
 static mdr_status measure_rows(mdr_cube_encoder *encoder, const mdr_batch *batch, mdr_error *err) {
     mdr_buffer_clear(&encoder->sizes);
-    if (mdr_batch_size(batch) <= MDR_MAX_CUBE_BYTES) return MDR_OK;
+    if (mdr_batch_size(batch) <= MDR_MAX_CUBE_BYTES ||
+        mdr_row_size_bound(batch) <= MDR_MAX_CUBE_BYTES * 2 / 3 / encoder->cube_size)
+        return MDR_OK;
     return mdr_row_sizes(&encoder->sizes, batch, err);
 }
 
@@ -27,19 +32,6 @@ static size_t most_rows(const mdr_cube_encoder *encoder, const uint32_t *rows, s
     return taken;
 }
 
-static mdr_status find_row_starts(mdr_cube_encoder *encoder, const mdr_batch *batch,
-                                  mdr_error *err) {
-    for (size_t leaf = 0; leaf < batch->schema->leaf_count; leaf++) {
-        if (leaf == encoder->row_starts.count &&
-            !MDR_ARRAY_PUSH(&encoder->row_starts, (mdr_buffer){0}))
-            return mdr_no_memory(err);
-        if (batch->vectors[leaf].count != batch->row_count)
-            MDR_TRY(mdr_vector_row_starts(&batch->vectors[leaf], &encoder->row_starts.items[leaf],
-                                          err));
-    }
-    return MDR_OK;
-}
-
 /* Every leaf passes through the one vector, whose memory therefore stays in the cache. */
 static mdr_status gather(mdr_cube_encoder *encoder, const mdr_batch *batch, size_t leaf,
                          const uint32_t *rows, size_t count, mdr_error *err) {
@@ -51,44 +43,68 @@ static mdr_status gather(mdr_cube_encoder *encoder, const mdr_batch *batch, size
     to->max_def = from->max_def;
     to->max_rep = from->max_rep;
     if (from->count == batch->row_count) return mdr_vector_gather(to, from, rows, count, err);
-    const uint32_t *starts = (const uint32_t *)encoder->row_starts.items[leaf].data;
+    const uint32_t *starts = (const uint32_t *)encoder->row_starts.data;
     MDR_TRY(mdr_slots_of_rows(&encoder->slots, starts, rows, count, err));
     return mdr_vector_gather(to, from, (const uint32_t *)encoder->slots.data,
                              encoder->slots.size / sizeof(uint32_t), err);
 }
 
-static mdr_status encode(mdr_cube_encoder *encoder, const mdr_batch *batch, const uint32_t *rows,
-                         size_t count, mdr_encoded_group **group, mdr_error *err) {
-    MDR_TRY(mdr_guard_begin(&encoder->guard, count, err));
-    for (size_t leaf = 0; leaf < batch->schema->leaf_count; leaf++) {
-        MDR_TRY(mdr_session_poll(encoder->session, err));
-        MDR_TRY(gather(encoder, batch, leaf, rows, count, err));
-        MDR_TRY(mdr_guard_add_leaf(&encoder->guard, leaf, &encoder->column, err));
-        MDR_TRY(mdr_group_encoder_add(encoder->groups, &encoder->column, count, err));
-    }
-    mdr_guard_end(&encoder->guard);
-    return mdr_group_encoder_take(encoder->groups, group, err);
+/* A gather touches the whole column at random, which is slow unless it was just read in order. */
+static void warm(const mdr_buffer *buffer) {
+    if (buffer->size > MOST_WARMED_BYTES) return;
+    for (size_t at = 0; at < buffer->size; at += CACHE_LINE_BYTES)
+        __builtin_prefetch(buffer->data + at, 0, 2);
 }
 
-mdr_status mdr_cubes_encode(mdr_cubes *cubes, mdr_cube_encoder *encoder,
-                            const mdr_sorted_rows *rows, mdr_error *err) {
+static mdr_status encode_leaf(mdr_cube_encoder *encoder, const mdr_sorted_rows *rows, size_t leaf,
+                              const mdr_cube *cube, mdr_error *err) {
     const mdr_batch *batch = &rows->batch;
-    if (!encoder->groups)
-        MDR_TRY(mdr_group_encoder_open(&encoder->groups, batch->schema, encoder->compression, err));
-    MDR_TRY(measure_rows(encoder, batch, err));
-    MDR_TRY(find_row_starts(encoder, batch, err));
+    const uint32_t *order = mdr_row_order_rows(&rows->order);
+    warm(&batch->vectors[leaf].values);
+    warm(&batch->vectors[leaf].bytes);
+    for (size_t first = 0, count; first < batch->row_count; first += count, cube++) {
+        count = (size_t)mdr_encoded_group_rows(cube->group);
+        MDR_TRY(mdr_session_poll(encoder->session, err));
+        MDR_TRY(gather(encoder, batch, leaf, order + first, count, err));
+        MDR_TRY(mdr_guard_add_leaf(&encoder->guard, leaf, &encoder->column, first, count, err));
+        MDR_TRY(mdr_group_add_leaf(encoder->groups, cube->group, leaf, &encoder->column, err));
+    }
+    return MDR_OK;
+}
+
+static mdr_status cut_cubes(mdr_cubes *cubes, mdr_cube_encoder *encoder,
+                            const mdr_sorted_rows *rows, mdr_error *err) {
+    MDR_TRY(measure_rows(encoder, &rows->batch, err));
     const uint32_t *order = mdr_row_order_rows(&rows->order);
     const uint64_t *keys = (const uint64_t *)rows->keys.data;
-    for (size_t first = 0, count; first < batch->row_count; first += count) {
-        size_t left = batch->row_count - first;
+    for (size_t first = 0, count; first < rows->batch.row_count; first += count) {
+        size_t left = rows->batch.row_count - first;
         if (encoder->has_dealt_keys) left = mdr_tier_length(keys + first, left);
         count = mdr_cut(keys + first, left, encoder->cube_size,
                         most_rows(encoder, order + first, left));
         if (!MDR_ARRAY_PUSH(cubes, (mdr_cube){NULL, {keys[first], keys[first + count - 1]}}))
             return mdr_no_memory(err);
-        MDR_TRY(encode(encoder, batch, order + first, count, &cubes->items[cubes->count - 1].group,
-                       err));
+        MDR_TRY(
+            mdr_group_begin(encoder->groups, count, &cubes->items[cubes->count - 1].group, err));
     }
+    return MDR_OK;
+}
+
+mdr_status mdr_cubes_encode(mdr_cubes *cubes, mdr_cube_encoder *encoder,
+                            const mdr_sorted_rows *rows, mdr_error *err) {
+    const mdr_batch *batch = &rows->batch;
+    size_t first_cube = cubes->count;
+    if (!batch->row_count) return MDR_OK;
+    if (!encoder->groups)
+        MDR_TRY(mdr_group_encoder_open(&encoder->groups, batch->schema, encoder->compression, err));
+    MDR_TRY(cut_cubes(cubes, encoder, rows, err));
+    MDR_TRY(mdr_guard_begin(&encoder->guard, batch->row_count, err));
+    for (size_t leaf = 0; leaf < batch->schema->leaf_count; leaf++) {
+        if (batch->vectors[leaf].count != batch->row_count)
+            MDR_TRY(mdr_vector_row_starts(&batch->vectors[leaf], &encoder->row_starts, err));
+        MDR_TRY(encode_leaf(encoder, rows, leaf, cubes->items + first_cube, err));
+    }
+    mdr_guard_end(&encoder->guard);
     return MDR_OK;
 }
 
@@ -98,7 +114,5 @@ void mdr_cube_encoder_free(mdr_cube_encoder *encoder) {
     mdr_vector_free(&encoder->column);
     mdr_buffer_free(&encoder->sizes);
     mdr_buffer_free(&encoder->slots);
-    for (size_t i = 0; i < encoder->row_starts.count; i++)
-        mdr_buffer_free(&encoder->row_starts.items[i]);
-    mdr_free(encoder->row_starts.items);
+    mdr_buffer_free(&encoder->row_starts);
 }

@@ -24,8 +24,7 @@ typedef struct {
     mdr_guard guard; /* Has tallied every row encoded. */
     mdr_group_encoder *groups;
     mdr_vector column;
-    mdr_buffer sizes, slots;
-    MDR_ARRAY(mdr_buffer) row_starts; /* By leaf, for the repeated ones. */
+    mdr_buffer sizes, slots, row_starts;
 } mdr_cube_encoder;
 
 mdr_status mdr_cubes_encode(mdr_cubes *cubes, mdr_cube_encoder *encoder,

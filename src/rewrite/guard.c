@@ -30,8 +30,31 @@ static inline uint64_t fold(uint64_t hash, uint64_t word) {
     return ((hash << 29 | hash >> 35) ^ word) * MULTIPLIER;
 }
 
-static uint64_t hash_bytes(mdr_bytes bytes) {
-    return XXH3_64bits(bytes.data, bytes.size);
+static inline uint64_t word_at(const uint8_t *data, size_t index) {
+    uint64_t word;
+    memcpy(&word, data + index * sizeof word, sizeof word);
+    return word;
+}
+
+/* Branching on a short string's length would cost more than hashing it, so a whole block is read,
+ * into the buffer's slack, and masked. */
+static inline uint64_t hash_bytes(mdr_bytes bytes) {
+    enum { WORDS = MDR_BUFFER_SLACK / sizeof(uint64_t) };
+    static const uint64_t ones_then_zeros[2 * WORDS] = {UINT64_MAX, UINT64_MAX, UINT64_MAX,
+                                                        UINT64_MAX, UINT64_MAX, UINT64_MAX,
+                                                        UINT64_MAX, UINT64_MAX};
+    if (bytes.size > MDR_BUFFER_SLACK) return XXH3_64bits(bytes.data, bytes.size);
+    const uint8_t *mask = (const uint8_t *)ones_then_zeros + MDR_BUFFER_SLACK - bytes.size;
+    uint64_t hash = bytes.size;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < WORDS; i += 2) {
+        uint64_t left = (word_at(bytes.data, i) & word_at(mask, i)) ^ (i + 1) * MULTIPLIER;
+        uint64_t right =
+            (word_at(bytes.data, i + 1) & word_at(mask, i + 1)) ^ (i + 1) * LEVEL_MULTIPLIER;
+        mdr_uint128 product = (mdr_uint128)left * right;
+        hash += (uint64_t)product ^ (uint64_t)(product >> 64);
+    }
+    return hash;
 }
 
 static const uint64_t *hashes_of_entries(mdr_guard *guard, size_t leaf,
@@ -106,9 +129,8 @@ static bool fold_records(uint64_t *restrict hashes, size_t row_count, const uint
 }
 
 mdr_status mdr_guard_add_leaf(mdr_guard *guard, size_t leaf, const mdr_vector *vector,
-                              mdr_error *err) {
-    uint64_t *hashes = (uint64_t *)guard->hashes.data;
-    size_t row_count = guard->hashes.size / sizeof *hashes;
+                              size_t first_row, size_t row_count, mdr_error *err) {
+    uint64_t *hashes = (uint64_t *)guard->hashes.data + first_row;
     bool lines_up = vector->max_rep || vector->count == row_count;
     if (!row_count || (lines_up && fold_directly(hashes, vector, row_count))) return MDR_OK;
     uint64_t *words = words_of(guard, leaf, vector);
@@ -141,7 +163,7 @@ void mdr_guard_end(mdr_guard *guard) {
 mdr_status mdr_guard_add(mdr_guard *guard, const mdr_batch *batch, mdr_error *err) {
     MDR_TRY(mdr_guard_begin(guard, batch->row_count, err));
     for (size_t leaf = 0; leaf < batch->schema->leaf_count; leaf++)
-        MDR_TRY(mdr_guard_add_leaf(guard, leaf, &batch->vectors[leaf], err));
+        MDR_TRY(mdr_guard_add_leaf(guard, leaf, &batch->vectors[leaf], 0, batch->row_count, err));
     mdr_guard_end(guard);
     return MDR_OK;
 }

@@ -28,10 +28,11 @@ typedef struct {
 
 mdr_status mdr_guard_add(mdr_guard *guard, const mdr_batch *batch, mdr_error *err);
 
-/* The same a leaf at a time: begin, add every leaf in order, and end. */
+/* The same a leaf at a time: begin, add every leaf in order, and end. A leaf may come in several
+ * vectors, each for some of the rows. */
 mdr_status mdr_guard_begin(mdr_guard *guard, size_t row_count, mdr_error *err);
 mdr_status mdr_guard_add_leaf(mdr_guard *guard, size_t leaf, const mdr_vector *vector,
-                              mdr_error *err);
+                              size_t first_row, size_t row_count, mdr_error *err);
 void mdr_guard_end(mdr_guard *guard);
 
 void mdr_guard_free(mdr_guard *guard);

@@ -21,8 +21,13 @@ uint64_t mdr_slots_size(const mdr_vector *vector, size_t first_slot, size_t coun
     if (!dictionary) return size + values[count] - values[0];
     if (dictionary->bytes.size <= TINY_DICTIONARY_BYTES)
         return size + count * dictionary->bytes.size / dictionary->count;
-    for (size_t slot = first_slot; slot < first_slot + count; slot++)
-        size += string_size(vector, slot);
+    if (vector->def.size) {
+        for (size_t slot = first_slot; slot < first_slot + count; slot++)
+            size += string_size(vector, slot);
+    } else {
+        const uint32_t *offsets = (const uint32_t *)dictionary->offsets.data;
+        for (size_t i = 0; i < count; i++) size += offsets[values[i] + 1] - offsets[values[i]];
+    }
     return size;
 }
 
@@ -53,6 +58,26 @@ mdr_status mdr_row_sizes(mdr_buffer *buffer, const mdr_batch *batch, mdr_error *
         }
     }
     return MDR_OK;
+}
+
+static uint32_t longest_string(const mdr_vector *vector) {
+    const mdr_dictionary *dictionary = vector->dictionary;
+    const uint32_t *offsets =
+        (const uint32_t *)(dictionary ? dictionary->offsets.data : vector->values.data);
+    uint32_t longest = 0;
+    for (size_t i = 0, count = dictionary ? dictionary->count : vector->count; i < count; i++)
+        longest = MDR_MAX(longest, offsets[i + 1] - offsets[i]);
+    return longest;
+}
+
+uint64_t mdr_row_size_bound(const mdr_batch *batch) {
+    uint64_t size = 0;
+    for (size_t leaf = 0; leaf < batch->schema->leaf_count; leaf++) {
+        const mdr_vector *vector = &batch->vectors[leaf];
+        if (vector->max_rep) return UINT64_MAX;
+        size += slot_overhead(vector) + (vector->width ? 0 : longest_string(vector));
+    }
+    return size;
 }
 
 size_t mdr_least_row_size(const mdr_schema *schema) {

@@ -8,8 +8,6 @@ struct mdr_group_encoder {
     const mdr_schema *schema;
     mdr_stored_column *columns;
     mdr_chunk_encoder chunks;
-    mdr_encoded_group *group; /* The one begun, or NULL. */
-    size_t next_leaf;
     double bytes_per_row; /* In the previous group. */
     size_t previous_bytes;
 };
@@ -63,79 +61,55 @@ void mdr_group_encoder_keep_void(mdr_group_encoder *encoder) {
     for (size_t i = 0; i < encoder->schema->leaf_count; i++) encoder->columns[i].omitted = false;
 }
 
-static void abandon_group(mdr_group_encoder *encoder) {
-    mdr_encoded_group_free(encoder->group);
-    encoder->group = NULL;
-    encoder->next_leaf = 0;
-}
-
 void mdr_group_encoder_close(mdr_group_encoder *encoder) {
     if (!encoder) return;
-    abandon_group(encoder);
     mdr_chunk_encoder_free(&encoder->chunks);
     mdr_free(encoder->columns);
     mdr_schema_release(encoder->schema);
     mdr_free(encoder);
 }
 
-static mdr_status begin_group(mdr_group_encoder *encoder, size_t row_count, mdr_error *err) {
-    encoder->group = mdr_encoded_group_create(encoder->schema->leaf_count);
-    if (!encoder->group) return mdr_no_memory(err);
-    encoder->group->row_count = row_count;
+mdr_status mdr_group_begin(mdr_group_encoder *encoder, size_t row_count, mdr_encoded_group **out,
+                           mdr_error *err) {
+    *out = NULL;
     double expected = encoder->bytes_per_row * (double)row_count * 1.125;
     size_t room = (size_t)MDR_MIN(expected, 3.0 * (double)encoder->previous_bytes);
-    return mdr_allocated(mdr_buffer_reserve(&encoder->group->bytes, room), err);
-}
-
-static mdr_status add_leaf(mdr_group_encoder *encoder, const mdr_vector *vector, size_t row_count,
-                           mdr_error *err) {
-    if (!encoder->group) MDR_TRY(begin_group(encoder, row_count, err));
-    if (encoder->next_leaf == encoder->schema->leaf_count)
-        return mdr_fail(err, MDR_INVALID, "a row group has more leaves than its schema");
-    const mdr_stored_column *column = &encoder->columns[encoder->next_leaf++];
-    if (column->omitted) return MDR_OK;
-    mdr_status status = mdr_chunk_encode(&encoder->chunks, column, vector, encoder->group, err);
-    return mdr_wrap(err, status, "writing column \"%s\"", column->leaf->path);
-}
-
-mdr_status mdr_group_encoder_add(mdr_group_encoder *encoder, const mdr_vector *vector,
-                                 size_t row_count, mdr_error *err) {
-    mdr_status status = add_leaf(encoder, vector, row_count, err);
-    if (status != MDR_OK) abandon_group(encoder);
-    return status;
-}
-
-static bool trim(mdr_buffer *buffer) {
-    uint8_t *data = mdr_realloc(buffer->data, buffer->size + MDR_BUFFER_SLACK);
-    if (!data) return false;
-    buffer->data = data;
-    buffer->capacity = buffer->size;
-    return true;
-}
-
-mdr_status mdr_group_encoder_take(mdr_group_encoder *encoder, mdr_encoded_group **out,
-                                  mdr_error *err) {
-    *out = NULL;
-    mdr_encoded_group *group = encoder->group;
-    mdr_status status = group && encoder->next_leaf == encoder->schema->leaf_count
-                            ? mdr_allocated(trim(&group->bytes), err)
-                            : mdr_fail(err, MDR_INVALID, "a row group lacks some of its leaves");
-    if (status == MDR_OK) {
-        encoder->previous_bytes = group->bytes.size;
-        encoder->bytes_per_row = (double)group->bytes.size / (double)MDR_MAX(group->row_count, 1);
-        encoder->group = NULL;
-        *out = group;
+    mdr_encoded_group *group = mdr_encoded_group_create(encoder->schema->leaf_count);
+    if (!group || !mdr_buffer_reserve(&group->bytes, room)) {
+        mdr_encoded_group_free(group);
+        return mdr_no_memory(err);
     }
-    abandon_group(encoder);
-    return status;
+    group->row_count = row_count;
+    *out = group;
+    return MDR_OK;
+}
+
+static mdr_status end_group(mdr_group_encoder *encoder, mdr_encoded_group *group, mdr_error *err) {
+    mdr_buffer *bytes = &group->bytes;
+    uint8_t *data = mdr_realloc(bytes->data, bytes->size + MDR_BUFFER_SLACK);
+    if (!data) return mdr_no_memory(err);
+    bytes->data = data;
+    encoder->previous_bytes = bytes->capacity = bytes->size;
+    encoder->bytes_per_row = (double)bytes->size / (double)MDR_MAX(group->row_count, 1);
+    return MDR_OK;
+}
+
+mdr_status mdr_group_add_leaf(mdr_group_encoder *encoder, mdr_encoded_group *group, size_t leaf,
+                              const mdr_vector *vector, mdr_error *err) {
+    const mdr_stored_column *column = &encoder->columns[leaf];
+    mdr_status status =
+        column->omitted ? MDR_OK : mdr_chunk_encode(&encoder->chunks, column, vector, group, err);
+    MDR_TRY(mdr_wrap(err, status, "writing column \"%s\"", column->leaf->path));
+    return leaf + 1 == encoder->schema->leaf_count ? end_group(encoder, group, err) : MDR_OK;
 }
 
 mdr_status mdr_group_encode(mdr_group_encoder *encoder, const mdr_batch *batch,
                             mdr_encoded_group **out, mdr_error *err) {
+    mdr_status status = mdr_group_begin(encoder, batch->row_count, out, err);
+    for (size_t leaf = 0; status == MDR_OK && leaf < encoder->schema->leaf_count; leaf++)
+        status = mdr_group_add_leaf(encoder, *out, leaf, &batch->vectors[leaf], err);
+    if (status == MDR_OK) return MDR_OK;
+    mdr_encoded_group_free(*out);
     *out = NULL;
-    abandon_group(encoder);
-    MDR_TRY(begin_group(encoder, batch->row_count, err));
-    for (size_t leaf = 0; leaf < encoder->schema->leaf_count; leaf++)
-        MDR_TRY(mdr_group_encoder_add(encoder, &batch->vectors[leaf], batch->row_count, err));
-    return mdr_group_encoder_take(encoder, out, err);
+    return status;
 }
