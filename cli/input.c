@@ -62,3 +62,40 @@ mdr_status cli_txn(const char **app, int64_t *number, const cli_call *call, mdr_
     return cli_fail(err, MDR_INVALID, "--txn must be APP:NUMBER, such as loader:42, not \"%s\"",
                     text);
 }
+
+typedef struct cli_new_column {
+    const char *name, *type;
+    struct cli_new_column *next;
+} new_column;
+
+void cli_note_column(void *columns, const char *name, const char *type) {
+    cli_new_columns *list = columns;
+    new_column *column = cli_allocate(1, sizeof *column);
+    *column = (new_column){cli_format("%s", name), cli_format("%s", type)};
+    *(list->last ? &list->last->next : &list->first) = column;
+    list->last = column;
+}
+
+void cli_report_columns(cli_call *call, const cli_new_columns *columns) {
+    cli_report_array(call, "new_columns", columns->first ? "" : NULL);
+    for (const new_column *column = columns->first; column; column = column->next) {
+        cli_report_object(call, NULL, NULL);
+        cli_report_text(call, "name", "New column", column->name);
+        cli_report_text(call, "type", "Type", column->type);
+        cli_report_end(call);
+    }
+    cli_report_end(call);
+}
+
+void cli_report_change(cli_call *call, const mdr_merge_result *result, bool is_merge) {
+    bool wrote = result->write.committed, counts = wrote || cli_given(call, "dry-run");
+    cli_report_write(call, &result->write);
+    cli_report_count(call, "rows_inserted", counts && is_merge ? "Rows inserted" : NULL,
+                     result->rows_inserted);
+    cli_report_count(call, "rows_updated", counts && is_merge ? "Rows updated" : NULL,
+                     result->rows_updated);
+    cli_report_count(call, "rows_deleted", counts ? "Rows deleted" : NULL, result->rows_deleted);
+    cli_report_count(call, "cubes_copied", wrote ? "Cubes copied" : NULL, result->cubes_copied);
+    cli_report_count(call, "cubes_rewritten", wrote ? "Cubes rewritten" : NULL,
+                     result->cubes_rewritten);
+}

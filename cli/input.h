@@ -29,4 +29,15 @@ mdr_status cli_input(mdr_input *input, const cli_call *call, mdr_error *err);
 /* --txn. *app is NULL without it. */
 mdr_status cli_txn(const char **app, int64_t *number, const cli_call *call, mdr_error *err);
 
+/* The columns that a write adds. Start it zeroed, and pass it as cli_note_column()'s state. */
+typedef struct {
+    struct cli_new_column *first, *last;
+} cli_new_columns;
+
+void cli_note_column(void *columns, const char *name, const char *type);
+void cli_report_columns(cli_call *call, const cli_new_columns *columns);
+
+/* The keys of merge and delete. */
+void cli_report_change(cli_call *call, const mdr_merge_result *result, bool is_merge);
+
 #endif

@@ -1,33 +1,9 @@
 #include "input.h"
 
-typedef struct new_column {
-    const char *name, *type;
-    struct new_column *next;
-} new_column;
-
-/* `state` points to the place of the list's last link. */
-static void note_column(void *state, const char *name, const char *type) {
-    new_column ***end = state, *column = cli_allocate(1, sizeof *column);
-    *column = (new_column){cli_format("%s", name), cli_format("%s", type)};
-    **end = column;
-    *end = &column->next;
-}
-
-static void report_columns(cli_call *call, const new_column *column) {
-    cli_report_array(call, "new_columns", column ? "" : NULL);
-    for (; column; column = column->next) {
-        cli_report_object(call, NULL, NULL);
-        cli_report_text(call, "name", "New column", column->name);
-        cli_report_text(call, "type", "Type", column->type);
-        cli_report_end(call);
-    }
-    cli_report_end(call);
-}
-
 static mdr_status run(cli_call *call, mdr_error *err) {
     mdr_layout_options layout = cli_layout(call);
     cli_texts partition_by = cli_list(call, "partition-by");
-    new_column *columns = NULL, **columns_end = &columns;
+    cli_new_columns columns = {0};
     mdr_append_options options = {
         .struct_size = sizeof options,
         .dry_run = cli_given(call, "dry-run"),
@@ -36,8 +12,8 @@ static mdr_status run(cli_call *call, mdr_error *err) {
         .partition_by = partition_by.items,
         .partition_by_count = partition_by.count,
         .new_columns = cli_text(call, "new-columns"),
-        .new_column = note_column,
-        .new_column_state = &columns_end,
+        .new_column = cli_note_column,
+        .new_column_state = &columns,
     };
     mdr_input input;
     mdr_append_result result = MDR_APPEND_RESULT_INIT;
@@ -55,7 +31,7 @@ static mdr_status run(cli_call *call, mdr_error *err) {
     cli_report_bool(call, "already_applied", NULL, result.already_applied);
     cli_report_count(call, "rows_read", options.dry_run ? "Rows read" : NULL, result.rows_read);
     cli_report_count(call, "columns_added", NULL, result.columns_added);
-    report_columns(call, columns);
+    cli_report_columns(call, &columns);
     return MDR_OK;
 }
 

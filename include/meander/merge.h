@@ -40,8 +40,9 @@ typedef struct {
     /* A filter, or NULL. Input rows that pass it delete their match. It may read input columns
      * that the table lacks. */
     const char *delete_when;
-    bool no_insert; /* Ignore the input rows that match nothing. */
-    bool dry_run;   /* Count the rows, and write nothing. */
+    bool no_insert;        /* Ignore the input rows that match nothing. */
+    bool dry_run;          /* Count the rows, and write nothing. */
+    bool keep_small_files; /* Do not fold small files into their neighbours. */
     /* These five are as in mdr_append_options. */
     const char *new_columns;
     const char *txn_app;

@@ -57,4 +57,14 @@ mdr_status mdr_new_columns_apply(const mdr_schema **out, mdr_new_columns policy,
                                  const mdr_schema *table, const char *table_name,
                                  const mdr_schema *input, mdr_error *err);
 
+typedef void (*mdr_column_listener)(void *state, const char *name, const char *type);
+
+/* Tells `listener` (or NULL) of each field that `wider` has beyond `old` (or NULL), and counts
+ * them. */
+uint64_t mdr_new_columns_announce(const mdr_schema *old, const mdr_schema *wider,
+                                  mdr_column_listener listener, void *state);
+
+/* Whether a write's --txn, if `app` is not NULL, is well formed. */
+mdr_status mdr_txn_check(const char *app, int64_t number, mdr_error *err);
+
 #endif

@@ -43,11 +43,8 @@ uint64_t mdr_run_writer_file_bytes(const mdr_run_writer *writer) {
     return writer->file ? mdr_parquet_writer_bytes(mdr_table_writer_parquet(writer->file)) : 0;
 }
 
-mdr_status mdr_run_writer_end_file(mdr_run_writer *writer, mdr_error *err) {
-    if (!writer->cubes.count) return MDR_OK;
-    mdr_status status;
-    mdr_arena arena = {0};
-    mdr_buffer layout = {0};
+static bool describe_file(const mdr_run_writer *writer, mdr_properties *tags, mdr_buffer *layout,
+                          mdr_arena *arena) {
     mdr_placement placement = {.revision = writer->revision_id,
                                .grid = writer->grid->id,
                                .key_min = writer->cubes.items[0].min,
@@ -55,13 +52,21 @@ mdr_status mdr_run_writer_end_file(mdr_run_writer *writer, mdr_error *err) {
                                .tier = writer->tier};
     placement.tier.dealt_rows = writer->rows_to_deal ? writer->rows : 0;
     snprintf(placement.run, sizeof placement.run, "%s", writer->run);
-    mdr_file_layout_write(&layout, writer->grid, writer->cubes.items, writer->cubes.count);
-    mdr_property footer = {MDR_LAYOUT_FOOTER_KEY, mdr_buffer_text(&layout)};
-    mdr_properties tags;
+    mdr_file_layout_write(layout, writer->grid, writer->cubes.items, writer->cubes.count);
+    return mdr_buffer_text(layout) && mdr_placement_to_tags(tags, &placement, arena);
+}
+
+mdr_status mdr_run_writer_end_file(mdr_run_writer *writer, mdr_error *err) {
+    if (!writer->cubes.count) return MDR_OK;
+    mdr_status status;
+    mdr_arena arena = {0};
+    mdr_buffer layout = {0};
+    mdr_properties tags = {0};
     mdr_data_file file;
-    MDR_CHECK(mdr_allocated(footer.value && mdr_placement_to_tags(&tags, &placement, &arena), err));
-    MDR_CHECK(mdr_table_writer_finish(writer->file, tags, (mdr_properties){&footer, 1}, &file,
-                                      &arena, err));
+    MDR_CHECK(mdr_allocated(!writer->grid || describe_file(writer, &tags, &layout, &arena), err));
+    mdr_property footer = {MDR_LAYOUT_FOOTER_KEY, (const char *)layout.data};
+    MDR_CHECK(mdr_table_writer_finish(
+        writer->file, tags, (mdr_properties){&footer, writer->grid ? 1 : 0}, &file, &arena, err));
     status = writer->taker.take(writer->taker.state, &file, err);
 cleanup:
     mdr_table_writer_close(writer->file);

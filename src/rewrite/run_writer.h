@@ -20,7 +20,7 @@ typedef struct {
     mdr_properties partition_values;
     int64_t revision_id;
     mdr_compression compression;
-    const mdr_grid *grid;
+    const mdr_grid *grid; /* NULL: the files get no layout, and are staging. */
     const char *run;
     mdr_file_taker taker;
     /* For files that succeed one in a tier, its placement's tier. They must hold only rows of that

@@ -213,6 +213,42 @@ mdr_status mdr_table_file_read(mdr_stream **out, const mdr_table_file *file,
     return status;
 }
 
+/* Clears the flags of the partition columns, which then have their bounds. */
+static mdr_status read_partition_bounds(mdr_bounds *bounds, bool *used,
+                                        const mdr_snapshot *snapshot, const mdr_data_file *entry,
+                                        mdr_arena *arena, mdr_error *err) {
+    for (size_t i = 0; i < snapshot->partition_column_count; i++) {
+        const mdr_field *column = snapshot->partition_columns[i];
+        if (!used[column->first_leaf]) continue;
+        used[column->first_leaf] = false;
+        MDR_TRY(mdr_partition_bounds(&bounds[column->first_leaf], entry, column, arena, err));
+    }
+    return MDR_OK;
+}
+
+static mdr_status read_logged_bounds(mdr_bounds *bounds, const bool *used,
+                                     const mdr_snapshot *snapshot, const mdr_data_file *entry,
+                                     mdr_arena *arena, mdr_error *err) {
+    size_t leaf_count = snapshot->schema->leaf_count;
+    if (!entry->statistics || !memchr(used, true, leaf_count)) return MDR_OK;
+    MDR_TRY(mdr_statistics_read(entry->statistics, snapshot->schema, used, bounds, arena, err));
+    /* The log cannot say that a file has no NaN, but our own files have bounds only then. */
+    if (mdr_properties_get(entry->tags, "meander.revision"))
+        for (size_t i = 0; i < leaf_count; i++) bounds[i].no_nan |= bounds[i].has_max;
+    return MDR_OK;
+}
+
+mdr_status mdr_table_file_bounds(mdr_bounds **out, const mdr_snapshot *snapshot,
+                                 const mdr_data_file *entry, const bool *wanted_leaf,
+                                 mdr_arena *arena, mdr_error *err) {
+    size_t leaf_count = snapshot->schema->leaf_count;
+    *out = mdr_arena_alloc(arena, leaf_count + 1, sizeof **out);
+    bool *used = (bool *)mdr_arena_copy(arena, wanted_leaf, leaf_count);
+    if (!*out || !used) return mdr_no_memory(err);
+    MDR_TRY(read_partition_bounds(*out, used, snapshot, entry, arena, err));
+    return read_logged_bounds(*out, used, snapshot, entry, arena, err);
+}
+
 static mdr_status test_entry(mdr_verdict *verdict, const mdr_snapshot *snapshot,
                              const mdr_data_file *entry, const mdr_filter *filter, mdr_arena *arena,
                              mdr_error *err) {
@@ -221,19 +257,10 @@ static mdr_status test_entry(mdr_verdict *verdict, const mdr_snapshot *snapshot,
     bool *used = mdr_arena_alloc(arena, leaf_count + 1, sizeof *used);
     if (!bounds || !used) return mdr_no_memory(err);
     mdr_filter_mark_leaves(filter, used);
-    for (size_t i = 0; i < snapshot->partition_column_count; i++) {
-        const mdr_field *column = snapshot->partition_columns[i];
-        if (!used[column->first_leaf]) continue;
-        used[column->first_leaf] = false;
-        MDR_TRY(mdr_partition_bounds(&bounds[column->first_leaf], entry, column, arena, err));
-    }
+    MDR_TRY(read_partition_bounds(bounds, used, snapshot, entry, arena, err));
     *verdict = mdr_filter_test(filter, bounds);
-    if (*verdict != MDR_MATCHES_SOME || !entry->statistics || !memchr(used, true, leaf_count))
-        return MDR_OK;
-    MDR_TRY(mdr_statistics_read(entry->statistics, snapshot->schema, used, bounds, arena, err));
-    /* The log cannot say that a file has no NaN, but our own files have bounds only then. */
-    if (mdr_properties_get(entry->tags, "meander.revision"))
-        for (size_t i = 0; i < leaf_count; i++) bounds[i].no_nan |= bounds[i].has_max;
+    if (*verdict != MDR_MATCHES_SOME) return MDR_OK;
+    MDR_TRY(read_logged_bounds(bounds, used, snapshot, entry, arena, err));
     *verdict = mdr_filter_test(filter, bounds);
     return MDR_OK;
 }

@@ -42,6 +42,12 @@ typedef struct {
 mdr_status mdr_table_file_read(mdr_stream **out, const mdr_table_file *file,
                                const mdr_table_read_options *options, mdr_error *err);
 
+/* What partition values and the log's statistics say of the flagged leaves of the snapshot's
+ * schema. *out goes by leaf, and lives in `arena`. */
+mdr_status mdr_table_file_bounds(mdr_bounds **out, const mdr_snapshot *snapshot,
+                                 const mdr_data_file *entry, const bool *wanted_leaf,
+                                 mdr_arena *arena, mdr_error *err);
+
 /* Tests a filter on the snapshot's schema against partition values and the log's statistics,
  * without I/O. */
 mdr_status mdr_table_file_test(mdr_verdict *verdict, const mdr_snapshot *snapshot,

@@ -140,30 +140,6 @@ static mdr_status write_rows(attempt *now, mdr_error *err) {
     return mdr_cluster_spool(table, &now->revision, now->spool, partitions, now->transaction, err);
 }
 
-/* New fields come after the old ones. Gives their number. */
-static uint64_t announce_fields(const mdr_append_options *options, const mdr_field *old,
-                                size_t old_count, const mdr_field *fields, size_t count) {
-    uint64_t added = count - old_count;
-    for (size_t i = 0; i < count; i++) {
-        if (i < old_count)
-            added += announce_fields(options, old[i].children, old[i].child_count,
-                                     fields[i].children, fields[i].child_count);
-        else if (options->new_column)
-            options->new_column(options->new_column_state, fields[i].path,
-                                mdr_type_name(fields[i].type).text);
-    }
-    return added;
-}
-
-static void announce_columns(const attempt *now) {
-    append_job *job = now->job;
-    const mdr_schema *old = now->snapshot->schema, *schema = now->evolved->schema;
-    uint64_t added =
-        announce_fields(&job->options, old->columns, job->result.created ? 0 : old->column_count,
-                        schema->columns, schema->column_count);
-    if (!job->result.created) job->result.columns_added = added;
-}
-
 static mdr_status run(attempt *now, mdr_error *err) {
     append_job *job = now->job;
     mdr_append_result *result = &job->result;
@@ -184,7 +160,10 @@ static mdr_status run(attempt *now, mdr_error *err) {
     if (!result->rows_read && !result->created) return MDR_OK;
     if (!job->options.dry_run)
         MDR_TRY(mdr_transaction_commit(now->transaction, &result->write, err));
-    announce_columns(now);
+    uint64_t added = mdr_new_columns_announce(result->created ? NULL : now->snapshot->schema,
+                                              now->evolved->schema, job->options.new_column,
+                                              job->options.new_column_state);
+    if (!result->created) result->columns_added = added;
     return MDR_OK;
 }
 
@@ -213,9 +192,7 @@ static mdr_status read_options(append_job *job, const mdr_append_options *given,
     if (!job->input) return mdr_fail(err, MDR_INVALID, "the input is NULL");
     if (options->partition_by_count && !options->partition_by)
         return mdr_fail(err, MDR_INVALID, "the partition columns are NULL");
-    if (options->txn_app && (!*options->txn_app || options->txn_number < 0))
-        return mdr_fail(err, MDR_INVALID,
-                        "--txn needs an application's name and a number from 0 up");
+    MDR_TRY(mdr_txn_check(options->txn_app, options->txn_number, err));
     return mdr_new_columns_parse(&job->new_columns, options->new_columns, err);
 }
 

@@ -78,3 +78,23 @@ mdr_status mdr_new_columns_apply(const mdr_schema **out, mdr_new_columns policy,
     mdr_arena_free(&arena);
     return status;
 }
+
+/* New fields come after the old ones. */
+static uint64_t announce(const mdr_field *old, size_t old_count, const mdr_field *fields,
+                         size_t count, mdr_column_listener listener, void *state) {
+    uint64_t added = count - old_count;
+    for (size_t i = 0; i < count; i++) {
+        if (i < old_count)
+            added += announce(old[i].children, old[i].child_count, fields[i].children,
+                              fields[i].child_count, listener, state);
+        else if (listener)
+            listener(state, fields[i].path, mdr_type_name(fields[i].type).text);
+    }
+    return added;
+}
+
+uint64_t mdr_new_columns_announce(const mdr_schema *old, const mdr_schema *wider,
+                                  mdr_column_listener listener, void *state) {
+    return announce(old ? old->columns : NULL, old ? old->column_count : 0, wider->columns,
+                    wider->column_count, listener, state);
+}

@@ -158,3 +158,8 @@ mdr_status mdr_inputs_open_files(mdr_inputs **out, mdr_store *store, const mdr_i
         status = mdr_allocated(add_part(*out, store, files[i], files[i].location), err);
     return keep_if_whole(out, status);
 }
+
+mdr_status mdr_txn_check(const char *app, int64_t number, mdr_error *err) {
+    if (!app || (*app && number >= 0)) return MDR_OK;
+    return mdr_fail(err, MDR_INVALID, "--txn needs an application's name and a number from 0 up");
+}

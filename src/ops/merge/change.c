@@ -1,0 +1,188 @@
+#include "ops/merge/change.h"
+
+#include "ops/append/target.h"
+#include "ops/merge/patch.h"
+#include "rewrite/guard.h"
+#include "table/rules.h"
+
+#define LEAST_THREAD_BYTES (48 * MDR_MIB) /* A cube, decoded and encoded. */
+
+mdr_status mdr_change_open(mdr_change *change, const mdr_table *table, const char *command,
+                           mdr_error *err) {
+    const mdr_session_options *settings = &table->session->options;
+    uint64_t threads = MDR_MIN(settings->threads, settings->memory_bytes / LEAST_THREAD_BYTES);
+    change->resources = (mdr_resources){(size_t)MDR_MAX(threads, 1), settings->memory_bytes};
+    change->has_lock = !pthread_mutex_init(&change->lock, NULL);
+    MDR_TRY(mdr_snapshot_load(&change->snapshot, table, MDR_LATEST, err));
+    change->table = change->snapshot;
+    change->result =
+        (mdr_merge_result){sizeof change->result, .write.version = change->snapshot->version};
+    MDR_TRY(mdr_snapshot_refuse_index(change->snapshot, command, err));
+    return mdr_revision_check_format(change->snapshot, err);
+}
+
+mdr_status mdr_change_begin(mdr_change *change, mdr_write_kind kind, const char *operation,
+                            const mdr_schema *schema, mdr_error *err) {
+    mdr_snapshot *snapshot = change->snapshot;
+    MDR_TRY(mdr_transaction_begin(&change->transaction, snapshot, kind, operation, err));
+    if (schema != snapshot->schema)
+        MDR_TRY(mdr_transaction_evolve(change->transaction, schema, &change->table, err));
+    const mdr_snapshot *table = change->table;
+    MDR_TRY(mdr_append_revision(&change->revision, table,
+                                &(mdr_layout_options)MDR_LAYOUT_OPTIONS_INIT, err));
+    MDR_TRY(mdr_targets_list(&change->targets, snapshot, err));
+    MDR_TRY(mdr_binning_open(&change->binning, table, table->schema, err));
+    if (change->dry_run) return MDR_OK;
+    mdr_store *store = table->store;
+    MDR_TRY(mdr_marked_open(&change->removals, store, NULL, mdr_change_memory(change, 32), err));
+    MDR_TRY(mdr_marked_open(&change->arrivals, store, table->schema, mdr_change_memory(change, 8),
+                            err));
+    change->records_changes = kind == MDR_WRITE_CHANGE && mdr_snapshot_records_changes(snapshot);
+    if (!change->records_changes) return MDR_OK;
+    return mdr_marked_open(&change->history, store, table->schema, mdr_change_memory(change, 16),
+                           err);
+}
+
+static mdr_status note_history(mdr_change *change, mdr_change_kind kind, const mdr_batch *rows,
+                               mdr_error *err) {
+    if (!change->records_changes) return MDR_OK;
+    const uint32_t *bins;
+    uint8_t *marks = mdr_buffer_reset(&change->marks, rows->row_count * MDR_MARK_BYTES);
+    if (!marks) return mdr_no_memory(err);
+    memset(marks, (int)kind, change->marks.size);
+    MDR_TRY(mdr_binning_assign(change->binning, rows, &bins, err));
+    return mdr_marked_add(&change->history, rows, marks, bins, err);
+}
+
+static mdr_status note_range(mdr_change *change, size_t target, mdr_row_range range,
+                             mdr_error *err) {
+    uint32_t bin = (uint32_t)target;
+    change->targets.items[target].removed_rows += range.count;
+    mdr_buffer_append(&change->marks, &range, sizeof range);
+    mdr_buffer_append(&change->bins, &bin, sizeof bin);
+    return mdr_allocated(!change->marks.failed && !change->bins.failed, err);
+}
+
+static mdr_status store_ranges(mdr_change *change, mdr_error *err) {
+    if (change->dry_run) return MDR_OK;
+    mdr_batch marks_alone = {.row_count = change->marks.size / MDR_MARK_BYTES};
+    return mdr_marked_add(&change->removals, &marks_alone, change->marks.data,
+                          (const uint32_t *)change->bins.data, err);
+}
+
+static void lock_edits(mdr_change *change) {
+    pthread_mutex_lock(&change->lock);
+    mdr_buffer_clear(&change->marks);
+    mdr_buffer_clear(&change->bins);
+}
+
+mdr_status mdr_change_delete_ranges(mdr_change *change, size_t target, const mdr_row_range *ranges,
+                                    size_t count, mdr_error *err) {
+    mdr_status status;
+    lock_edits(change);
+    for (size_t i = 0; i < count; i++) {
+        MDR_CHECK(note_range(change, target, ranges[i], err));
+        change->result.rows_deleted += ranges[i].count;
+    }
+    status = store_ranges(change, err);
+cleanup:
+    pthread_mutex_unlock(&change->lock);
+    return status;
+}
+
+mdr_status mdr_change_remove(mdr_change *change, mdr_change_kind kind, const mdr_batch *rows,
+                             const mdr_origin *origins, mdr_error *err) {
+    size_t count = rows->row_count;
+    if (!count) return MDR_OK;
+    if (mdr_snapshot_is_append_only(change->snapshot))
+        return mdr_snapshot_check_writable(change->snapshot, MDR_WRITE_CHANGE, err);
+    mdr_status status;
+    lock_edits(change);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        mdr_origin start = origins[first];
+        while (end < count && origins[end].target == start.target &&
+               origins[end].row == start.row + (end - first))
+            end++;
+        MDR_CHECK(note_range(change, start.target, (mdr_row_range){start.row, end - first}, err));
+    }
+    if (kind == MDR_CHANGE_DELETE) change->result.rows_deleted += count;
+    MDR_CHECK(store_ranges(change, err));
+    status = note_history(change, kind, rows, err);
+cleanup:
+    pthread_mutex_unlock(&change->lock);
+    return status;
+}
+
+mdr_status mdr_change_add(mdr_change *change, mdr_change_kind kind, const mdr_batch *rows,
+                          const mdr_origin *origins, mdr_error *err) {
+    if (!rows->row_count) return MDR_OK;
+    const uint32_t *bins;
+    mdr_status status;
+    lock_edits(change);
+    MDR_CHECK(mdr_binning_assign(change->binning, rows, &bins, err));
+    while (change->inserts.count < mdr_binning_count(change->binning))
+        MDR_CHECK(mdr_allocated(MDR_ARRAY_PUSH(&change->inserts, 0), err));
+    if (kind == MDR_CHANGE_INSERT) {
+        change->result.rows_inserted += rows->row_count;
+        for (size_t i = 0; i < rows->row_count; i++) change->inserts.items[bins ? bins[i] : 0]++;
+    } else {
+        change->result.rows_updated += rows->row_count;
+    }
+    if (!change->dry_run) MDR_CHECK(mdr_marked_add(&change->arrivals, rows, origins, bins, err));
+    status = note_history(change, kind, rows, err);
+cleanup:
+    pthread_mutex_unlock(&change->lock);
+    return status;
+}
+
+static mdr_status write_files(mdr_change *change, mdr_error *err) {
+    mdr_merge_result *result = &change->result;
+    mdr_patch_plan plan = {0};
+    mdr_patch_outcome outcome = {0};
+    mdr_status status;
+    if (change->records_changes) {
+        MDR_CHECK(mdr_spool_seal(change->history.spool, err));
+        MDR_CHECK(mdr_change_write_history(change, err));
+        mdr_marked_close(&change->history);
+    }
+    MDR_CHECK(mdr_spool_seal(change->removals.spool, err));
+    MDR_CHECK(mdr_spool_seal(change->arrivals.spool, err));
+    MDR_CHECK(mdr_patch_plan_make(&plan, change, err));
+    mdr_marked_close(&change->arrivals);
+    MDR_CHECK(mdr_patches_run(&outcome, &plan, change->transaction, err));
+    result->cubes_copied = outcome.cubes_copied;
+    result->cubes_rewritten = outcome.cubes_rewritten;
+    /* Every row that went or came must have reached a task. */
+    MDR_CHECK(mdr_tally_check(
+        (mdr_tally){outcome.rows_before + result->rows_inserted - result->rows_deleted},
+        (mdr_tally){outcome.rows_after}, err));
+cleanup:
+    mdr_patch_plan_free(&plan);
+    return status;
+}
+
+mdr_status mdr_change_finish(mdr_change *change, bool always, mdr_error *err) {
+    mdr_merge_result *result = &change->result;
+    bool has_edits = result->rows_inserted || result->rows_updated || result->rows_deleted;
+    if (change->dry_run || (!has_edits && !always)) return MDR_OK;
+    for (size_t i = 0; i < change->targets.count; i++)
+        if (change->targets.items[i].is_searched)
+            MDR_TRY(
+                mdr_transaction_depend_on(change->transaction, change->targets.items[i].file, err));
+    MDR_TRY(write_files(change, err));
+    return mdr_transaction_commit(change->transaction, &result->write, err);
+}
+
+void mdr_change_close(mdr_change *change) {
+    mdr_marked_close(&change->removals);
+    mdr_marked_close(&change->arrivals);
+    mdr_marked_close(&change->history);
+    mdr_binning_close(change->binning);
+    mdr_free(change->inserts.items);
+    mdr_buffer_free(&change->marks);
+    mdr_buffer_free(&change->bins);
+    mdr_targets_free(&change->targets);
+    mdr_transaction_close(change->transaction);
+    mdr_snapshot_close(change->snapshot);
+    if (change->has_lock) pthread_mutex_destroy(&change->lock);
+}

@@ -1,0 +1,80 @@
+/* What merge and delete share. Each finds the stored rows that go and works out the rows that come,
+ * and records both here as edits; an update is one of each. Finishing then plans which files to
+ * rewrite (plan.h), runs those tasks (patch.h), and commits. */
+#ifndef MDR_OPS_MERGE_CHANGE_H
+#define MDR_OPS_MERGE_CHANGE_H
+
+#include <meander/merge.h>
+
+#include "ops/merge/marked.h"
+#include "ops/merge/targets.h"
+#include "rewrite/binning.h"
+#include "rewrite/sorter.h"
+
+/* Where a row is stored. */
+typedef struct {
+    uint64_t target; /* MDR_NONE for a new row. */
+    uint64_t row;    /* Deleted rows count. */
+} mdr_origin;
+
+typedef enum {
+    MDR_CHANGE_INSERT,
+    MDR_CHANGE_DELETE,
+    MDR_CHANGE_BEFORE_UPDATE,
+    MDR_CHANGE_AFTER_UPDATE
+} mdr_change_kind;
+
+/* Set `dry_run` and `keeps_small_files`, and zero the rest. */
+typedef struct {
+    bool dry_run, keeps_small_files;
+
+    mdr_snapshot *snapshot;
+    mdr_transaction *transaction;
+    const mdr_snapshot *table; /* With the columns that this commit adds, and then without files. */
+    mdr_revision revision;     /* Without columns when the table is not converted. */
+    mdr_resources resources;
+    mdr_targets targets;
+    bool records_changes; /* For the change data feed. */
+
+    bool has_lock;
+    pthread_mutex_t lock; /* Guards the edits, and the targets' removed_rows. */
+    mdr_binning *binning;
+    mdr_marked_spool removals; /* Marks alone: an mdr_row_range, in the bin of its target. */
+    mdr_marked_spool arrivals; /* Marked with an mdr_origin, in the bin of their partition. */
+    mdr_marked_spool history;  /* Marked with an mdr_change_kind, in the bin of their partition. */
+    MDR_ARRAY(uint64_t) inserts; /* By bin of partitions. */
+    mdr_buffer marks, bins;
+    mdr_merge_result result;
+} mdr_change;
+
+/* A share of the session's memory. */
+static inline uint64_t mdr_change_memory(const mdr_change *change, unsigned parts) {
+    return change->resources.memory_bytes / parts;
+}
+
+/* Loads the latest version. Close the change whatever this and the rest return. */
+mdr_status mdr_change_open(mdr_change *change, const mdr_table *table, const char *command,
+                           mdr_error *err);
+/* `schema` is the snapshot's, or a wider one to evolve to. */
+mdr_status mdr_change_begin(mdr_change *change, mdr_write_kind kind, const char *operation,
+                            const mdr_schema *schema, mdr_error *err);
+/* Without edits it commits only when `always` is set. */
+mdr_status mdr_change_finish(mdr_change *change, bool always, mdr_error *err);
+void mdr_change_close(mdr_change *change);
+
+/* Edits. Many threads may record at once, and batches start with the table's columns. */
+
+/* Live rows of one target. It counts them as deleted. */
+mdr_status mdr_change_delete_ranges(mdr_change *change, size_t target, const mdr_row_range *ranges,
+                                    size_t count, mdr_error *err);
+/* Stored rows that go, as MDR_CHANGE_DELETE or MDR_CHANGE_BEFORE_UPDATE. */
+mdr_status mdr_change_remove(mdr_change *change, mdr_change_kind kind, const mdr_batch *rows,
+                             const mdr_origin *origins, mdr_error *err);
+/* Rows that come, as MDR_CHANGE_INSERT or MDR_CHANGE_AFTER_UPDATE. */
+mdr_status mdr_change_add(mdr_change *change, mdr_change_kind kind, const mdr_batch *rows,
+                          const mdr_origin *origins, mdr_error *err);
+
+/* Writes the sealed history as change data files. */
+mdr_status mdr_change_write_history(const mdr_change *change, mdr_error *err);
+
+#endif

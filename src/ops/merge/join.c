@@ -1,0 +1,282 @@
+/* A bin's input is grouped by key, each group in the order in which its rows apply. The stored rows
+ * stream past and look their group up.
+ *
+ * The outcome is that of applying a group's rows one after another. So only its last delete
+ * matters: stored rows that are not newer go, and if none is left, the rows after it make one new
+ * row. Rows are combined in rounds, each of which applies one input row to many stored ones. */
+#include "ops/merge/join.h"
+
+#include "base/parallel.h"
+
+typedef struct {
+    uint64_t hash;
+    uint32_t first, end;   /* Places in the order. */
+    uint32_t after_delete; /* The place after its last delete, or `first`. */
+    bool has_survivor;     /* A stored row with this key stays. */
+} group;
+
+/* The places in the order that a row has yet to take in. */
+typedef struct {
+    uint32_t next, end;
+} debt;
+
+typedef struct {
+    const mdr_join *join;
+    mdr_batch input;
+    mdr_row_order sorting;
+    const uint32_t *order;
+    MDR_ARRAY(group) groups; /* In the order of their hashes. */
+    uint32_t *directory;     /* By a hash's top bits: the first group at or after it. */
+    unsigned directory_shift;
+    mdr_buffer hashes;
+
+    /* The rows being worked out, with a debt and an origin for each. */
+    mdr_batch rows, incoming, finished;
+    MDR_ARRAY(debt) debts;
+    MDR_ARRAY(mdr_origin) origins, finished_origins;
+    MDR_ARRAY(uint32_t) picks, others;
+} joiner;
+
+static mdr_status refuse_duplicate(const joiner *self, uint32_t row, mdr_error *err) {
+    mdr_buffer key = {0};
+    mdr_match_describe(&key, self->join->match, &self->input, row);
+    const char *text = mdr_buffer_text(&key);
+    mdr_status status =
+        text ? mdr_fail(err, MDR_INVALID,
+                        "two input rows have the key %.700s; to apply them in turn, pass "
+                        "--duplicates fold or --sequence-by",
+                        text)
+             : mdr_no_memory(err);
+    mdr_buffer_free(&key);
+    return status;
+}
+
+static mdr_status sort_input(joiner *self, mdr_error *err) {
+    const mdr_join *join = self->join;
+    const mdr_input_mark *marks = mdr_marks_of(&self->input);
+    size_t count = self->input.row_count, column_count = join->match->count;
+    uint64_t *hashes = mdr_buffer_reset(&self->hashes, count * sizeof *hashes);
+    const mdr_vector **columns = mdr_calloc(column_count + 1, sizeof *columns);
+    mdr_status status;
+    MDR_CHECK(mdr_allocated(hashes && columns, err));
+    for (size_t i = 0; i < count; i++) hashes[i] = marks[i].hash;
+    for (size_t i = 0; i < column_count; i++)
+        columns[i] = &self->input.vectors[join->match->leaves[i]];
+    if (join->sequence) columns[column_count++] = &self->input.vectors[join->sequence->first_leaf];
+    status = mdr_row_order_sort(&self->sorting, hashes, columns, column_count, count, err);
+    self->order = mdr_row_order_rows(&self->sorting);
+cleanup:
+    mdr_free(columns);
+    return status;
+}
+
+static mdr_status form_groups(joiner *self, mdr_error *err) {
+    const mdr_batch *input = &self->input;
+    const mdr_input_mark *marks = mdr_marks_of(input);
+    if (!MDR_ARRAY_RESERVE(&self->groups, input->row_count)) return mdr_no_memory(err);
+    group *last = NULL;
+    for (uint32_t place = 0; place < input->row_count; place++) {
+        uint32_t row = self->order[place];
+        if (!last || last->hash != marks[row].hash ||
+            !mdr_match_equal(self->join->match, input, row, input, self->order[last->first])) {
+            last = &self->groups.items[self->groups.count++];
+            *last = (group){marks[row].hash, place, place, place};
+        } else if (!self->join->folds) {
+            return refuse_duplicate(self, row, err);
+        }
+        last->end++;
+        if (marks[row].deletes) last->after_delete = last->end;
+    }
+    self->directory_shift = (unsigned)__builtin_clzll(self->groups.count | 2) + 1;
+    size_t size = (size_t)1 << (64 - self->directory_shift);
+    MDR_TRY(mdr_allocated(self->directory = mdr_calloc(size, sizeof *self->directory), err));
+    for (uint32_t slot = 0, at = 0; slot < size; self->directory[slot++] = at)
+        while (at < self->groups.count &&
+               self->groups.items[at].hash >> self->directory_shift < slot)
+            at++;
+    return MDR_OK;
+}
+
+static group *find_group(const joiner *self, const mdr_batch *stored, size_t row, uint64_t hash) {
+    group *end = self->groups.items + self->groups.count;
+    for (group *each = self->groups.items + self->directory[hash >> self->directory_shift];
+         each < end && each->hash <= hash; each++)
+        if (each->hash == hash &&
+            mdr_match_equal(self->join->match, stored, row, &self->input, self->order[each->first]))
+            return each;
+    return NULL;
+}
+
+/* The group's first place that is not older than a stored row. */
+static uint32_t first_in_time(const joiner *self, const group *own, const mdr_batch *stored,
+                              size_t row) {
+    const mdr_field *sequence = self->join->sequence;
+    uint32_t low = own->first, high = own->end;
+    while (sequence && low < high) {
+        uint32_t middle = (low + high) / 2;
+        if (mdr_vector_compare(&self->input.vectors[sequence->first_leaf], self->order[middle],
+                               &stored->vectors[sequence->first_leaf], row) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static mdr_status start_rows(joiner *self, size_t most, mdr_error *err) {
+    self->debts.count = self->origins.count = self->finished_origins.count = 0;
+    self->picks.count = self->others.count = 0;
+    return mdr_allocated(
+        MDR_ARRAY_RESERVE(&self->debts, most) && MDR_ARRAY_RESERVE(&self->origins, most) &&
+            MDR_ARRAY_RESERVE(&self->finished_origins, most) &&
+            MDR_ARRAY_RESERVE(&self->picks, most) && MDR_ARRAY_RESERVE(&self->others, most),
+        err);
+}
+
+static mdr_status take_rows(mdr_batch *to, const mdr_batch *from, const uint32_t *rows,
+                            size_t count, mdr_error *err) {
+    mdr_batch_clear(to);
+    return mdr_batch_gather(to, from, rows, count, err);
+}
+
+static mdr_status hand_in(const joiner *self, mdr_change_kind kind, const mdr_batch *rows,
+                          const mdr_origin *origins, mdr_error *err) {
+    MDR_TRY(mdr_constraints_check(self->join->constraints, rows, err));
+    return mdr_change_add(self->join->change, kind, rows, origins, err);
+}
+
+/* Hands in the rows without debt, and keeps the others. */
+static mdr_status hand_in_finished(joiner *self, mdr_change_kind kind, mdr_error *err) {
+    size_t kept = 0, done = 0;
+    for (uint32_t i = 0; i < self->rows.row_count; i++) {
+        if (self->debts.items[i].next == self->debts.items[i].end) {
+            self->finished_origins.items[done] = self->origins.items[i];
+            self->others.items[done++] = i;
+        } else {
+            self->debts.items[kept] = self->debts.items[i];
+            self->origins.items[kept] = self->origins.items[i];
+            self->picks.items[kept++] = i;
+        }
+    }
+    if (!done) return MDR_OK;
+    if (kept) MDR_TRY(take_rows(&self->finished, &self->rows, self->others.items, done, err));
+    MDR_TRY(hand_in(self, kind, kept ? &self->finished : &self->rows, self->finished_origins.items,
+                    err));
+    if (kept)
+        mdr_batch_keep(&self->rows, self->picks.items, kept);
+    else
+        mdr_batch_clear(&self->rows);
+    return MDR_OK;
+}
+
+static mdr_status settle_debts(joiner *self, mdr_change_kind kind, mdr_error *err) {
+    const mdr_join *join = self->join;
+    const mdr_merge_options *options = join->options;
+    bool last_alone_counts = join->combiner->only_replaces && !options->function;
+    for (;;) {
+        MDR_TRY(hand_in_finished(self, kind, err));
+        size_t count = self->rows.row_count;
+        if (!count) return MDR_OK;
+        for (size_t i = 0; i < count; i++) {
+            debt *owed = &self->debts.items[i];
+            if (last_alone_counts) owed->next = owed->end - 1;
+            self->picks.items[i] = self->order[owed->next++];
+        }
+        MDR_TRY(mdr_session_poll(join->change->table->session, err));
+        MDR_TRY(take_rows(&self->incoming, &self->input, self->picks.items, count, err));
+        MDR_TRY(options->function ? mdr_combine_by_callback(join->combiner, options->function,
+                                                            options->function_state, &self->rows,
+                                                            &self->incoming, err)
+                                  : mdr_combine(join->combiner, &self->rows, &self->incoming, err));
+    }
+}
+
+static mdr_status meet_stored(void *state, mdr_batch *stored, mdr_error *err) {
+    joiner *self = state;
+    const mdr_join *join = self->join;
+    const mdr_origin *origins = mdr_marks_of(stored);
+    bool updates = join->combiner->changes_rows || join->options->function;
+    MDR_TRY(start_rows(self, stored->row_count, err));
+    MDR_TRY(mdr_match_hash(&self->hashes, join->match, stored, err));
+    for (uint32_t row = 0; row < stored->row_count; row++) {
+        group *own = find_group(self, stored, row, ((const uint64_t *)self->hashes.data)[row]);
+        if (!own) continue;
+        uint32_t next = first_in_time(self, own, stored, row);
+        if (next < own->after_delete) {
+            self->others.items[self->others.count++] = row;
+            self->finished_origins.items[self->finished_origins.count++] = origins[row];
+            continue;
+        }
+        own->has_survivor = true;
+        if (next == own->end || !updates) continue;
+        self->picks.items[self->picks.count++] = row;
+        self->debts.items[self->debts.count++] = (debt){next, own->end};
+        self->origins.items[self->origins.count++] = origins[row];
+    }
+    MDR_TRY(take_rows(&self->rows, stored, self->others.items, self->others.count, err));
+    MDR_TRY(mdr_change_remove(join->change, MDR_CHANGE_DELETE, &self->rows,
+                              self->finished_origins.items, err));
+    MDR_TRY(take_rows(&self->rows, stored, self->picks.items, self->picks.count, err));
+    MDR_TRY(mdr_change_remove(join->change, MDR_CHANGE_BEFORE_UPDATE, &self->rows,
+                              self->origins.items, err));
+    return settle_debts(self, MDR_CHANGE_AFTER_UPDATE, err);
+}
+
+static mdr_status insert_unmatched(joiner *self, uint64_t input_bytes, mdr_error *err) {
+    uint64_t fitting = MDR_BATCH_BYTES / (input_bytes / self->input.row_count + 1) + 1;
+    size_t most = (size_t)MDR_MIN(fitting, MDR_BATCH_ROWS);
+    for (size_t i = 0; i < self->groups.count;) {
+        MDR_TRY(start_rows(self, most, err));
+        for (; i < self->groups.count && self->picks.count < most; i++) {
+            const group *own = &self->groups.items[i];
+            if (own->has_survivor || own->after_delete == own->end) continue;
+            self->picks.items[self->picks.count++] = self->order[own->after_delete];
+            self->debts.items[self->debts.count++] = (debt){own->after_delete + 1, own->end};
+            self->origins.items[self->origins.count++] = (mdr_origin){MDR_NONE};
+        }
+        MDR_TRY(take_rows(&self->rows, &self->input, self->picks.items, self->picks.count, err));
+        MDR_TRY(settle_debts(self, MDR_CHANGE_INSERT, err));
+    }
+    return MDR_OK;
+}
+
+static mdr_status join_rows(joiner *self, size_t bin, mdr_error *err) {
+    const mdr_join *join = self->join;
+    const mdr_schema *table = join->change->table->schema;
+    MDR_TRY(mdr_batch_init(&self->rows, table, err));
+    MDR_TRY(mdr_batch_init(&self->incoming, table, err));
+    MDR_TRY(mdr_batch_init(&self->finished, table, err));
+    MDR_TRY(mdr_batch_init(&self->input, join->input->schema, err));
+    MDR_TRY(mdr_spool_load(&self->input, join->input->spool, bin, err));
+    MDR_TRY(sort_input(self, err));
+    MDR_TRY(form_groups(self, err));
+    MDR_TRY(mdr_spool_visit(join->stored->spool, bin, meet_stored, self, err));
+    if (join->options->no_insert) return MDR_OK;
+    return insert_unmatched(self, mdr_spool_bytes(join->input->spool, bin), err);
+}
+
+static mdr_status join_bin(void *state, size_t bin, size_t worker, mdr_error *err) {
+    (void)worker;
+    joiner self = {state};
+    if (!mdr_spool_rows(self.join->input->spool, bin)) return MDR_OK;
+    mdr_status status = join_rows(&self, bin, err);
+    mdr_batch_free(&self.input);
+    mdr_batch_free(&self.rows);
+    mdr_batch_free(&self.incoming);
+    mdr_batch_free(&self.finished);
+    mdr_row_order_free(&self.sorting);
+    mdr_buffer_free(&self.hashes);
+    mdr_free(self.groups.items);
+    mdr_free(self.directory);
+    mdr_free(self.debts.items);
+    mdr_free(self.origins.items);
+    mdr_free(self.finished_origins.items);
+    mdr_free(self.picks.items);
+    mdr_free(self.others.items);
+    return status;
+}
+
+mdr_status mdr_join_run(const mdr_join *join, mdr_error *err) {
+    return mdr_parallel(join->change->resources.threads, mdr_spool_bin_count(join->input->spool),
+                        join_bin, (void *)join, err);
+}

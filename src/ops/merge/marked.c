@@ -1,0 +1,98 @@
+#include "ops/merge/marked.h"
+
+/* A name that no table has, and the one type that is wide enough. */
+static const mdr_field MARK = {
+    .name = "\x1f mark", .nullable = true, .type = {MDR_TYPE_DECIMAL, MDR_MAX_PRECISION}};
+
+mdr_status mdr_schema_extend(const mdr_schema **out, const mdr_schema *schema,
+                             const mdr_field *more, size_t count, mdr_error *err) {
+    size_t own = schema ? schema->column_count : 0;
+    mdr_field *columns = mdr_calloc(own + count, sizeof *columns);
+    if (!columns) return mdr_no_memory(err);
+    for (size_t i = 0; i < own + count; i++)
+        columns[i] = i < own ? schema->columns[i] : more[i - own];
+    mdr_status status = mdr_schema_create(out, columns, own + count, err);
+    mdr_free(columns);
+    return status;
+}
+
+mdr_status mdr_marked_open(mdr_marked_spool *rows, mdr_store *store, const mdr_schema *columns,
+                           uint64_t memory_bytes, mdr_error *err) {
+    MDR_TRY(mdr_schema_extend(&rows->schema, columns, &MARK, 1, err));
+    pthread_mutex_init(&rows->lock, NULL);
+    size_t count = rows->schema->leaf_count;
+    MDR_TRY(mdr_allocated(rows->view = mdr_calloc(count, sizeof *rows->view), err));
+    mdr_vector_init(&rows->view[count - 1], rows->schema->leaves[count - 1]);
+    return mdr_spool_open(&rows->spool, store, rows->schema, memory_bytes, err);
+}
+
+void mdr_marked_close(mdr_marked_spool *rows) {
+    if (rows->schema) pthread_mutex_destroy(&rows->lock);
+    mdr_spool_close(rows->spool);
+    mdr_schema_release(rows->schema);
+    mdr_free(rows->view);
+    *rows = (mdr_marked_spool){0};
+}
+
+mdr_status mdr_marked_add(mdr_marked_spool *rows, const mdr_batch *batch, const void *marks,
+                          const uint32_t *bins, mdr_error *err) {
+    size_t last = rows->schema->leaf_count - 1, count = batch->row_count;
+    pthread_mutex_lock(&rows->lock);
+    for (size_t i = 0; i < last; i++) rows->view[i] = batch->vectors[i];
+    rows->view[last].count = count;
+    rows->view[last].values = (mdr_buffer){(uint8_t *)marks, count * MDR_MARK_BYTES};
+    mdr_status status =
+        mdr_spool_add(rows->spool, &(mdr_batch){rows->schema, count, rows->view}, bins, err);
+    pthread_mutex_unlock(&rows->lock);
+    return status;
+}
+
+mdr_status mdr_stream_visit(mdr_stream *stream, mdr_batch_visitor visit, void *state,
+                            mdr_error *err) {
+    mdr_status status;
+    mdr_batch *batch;
+    while ((status = mdr_stream_next(stream, &batch, err)) == MDR_OK && batch)
+        MDR_CHECK(visit(state, batch, err));
+cleanup:
+    mdr_stream_close(stream);
+    return status;
+}
+
+mdr_status mdr_spool_visit(const mdr_spool *spool, size_t bin, mdr_batch_visitor visit, void *state,
+                           mdr_error *err) {
+    if (!mdr_spool_rows(spool, bin)) return MDR_OK;
+    mdr_stream *stream;
+    MDR_TRY(mdr_spool_read(&stream, spool, bin, err));
+    return mdr_stream_visit(stream, visit, state, err);
+}
+
+static mdr_status append_batch(void *state, mdr_batch *batch, mdr_error *err) {
+    return mdr_batch_append(state, batch, 0, batch->row_count, err);
+}
+
+mdr_status mdr_spool_load(mdr_batch *batch, const mdr_spool *spool, size_t bin, mdr_error *err) {
+    return mdr_spool_visit(spool, bin, append_batch, batch, err);
+}
+
+mdr_status mdr_view_open(mdr_view *view, const mdr_schema *part, const mdr_schema *whole,
+                         mdr_error *err) {
+    view->batch = (mdr_batch){part, 0, mdr_calloc(part->leaf_count, sizeof(mdr_vector))};
+    view->leaves = mdr_calloc(part->leaf_count, sizeof *view->leaves);
+    if (!view->batch.vectors || !view->leaves) return mdr_no_memory(err);
+    for (size_t i = 0; i < part->leaf_count; i++)
+        view->leaves[i] =
+            part == whole ? i : mdr_schema_counterpart(whole, part->leaves[i])->first_leaf;
+    return MDR_OK;
+}
+
+const mdr_batch *mdr_view_of(mdr_view *view, const mdr_batch *batch) {
+    for (size_t i = 0; i < view->batch.schema->leaf_count; i++)
+        view->batch.vectors[i] = batch->vectors[view->leaves[i]];
+    view->batch.row_count = batch->row_count;
+    return &view->batch;
+}
+
+void mdr_view_close(mdr_view *view) {
+    mdr_free(view->batch.vectors);
+    mdr_free(view->leaves);
+}

@@ -1,0 +1,355 @@
+/* Spools the input, finds the stored rows that it may match, joins the two in bins that fit in
+ * memory, and commits the edits. After a conflict it all starts again: from the input's files or,
+ * for an Arrow stream, from a spool of what that gave. */
+#include "ops/input.h"
+#include "ops/merge/join.h"
+#include "ops/merge/reach.h"
+#include "table/footers.h"
+#include "table/rules.h"
+
+#define MOST_BIN_BYTES (16 * MDR_MIB) /* Small enough to keep threads busy and caches warm. */
+#define MOST_BINS 65536
+
+typedef struct {
+    mdr_table *table;
+    const mdr_input *input;
+    mdr_merge_options options;
+    mdr_new_columns new_columns;
+    bool folds;
+    mdr_inputs *inputs;     /* Opened by the first attempt that needs them. */
+    mdr_spool *stream_rows; /* All that an Arrow stream gave. */
+    mdr_merge_result result;
+} merge_job;
+
+typedef struct {
+    merge_job *job;
+    mdr_change change;
+    const mdr_schema *offered; /* The input's columns. */
+    const mdr_schema *taken;   /* Those, without the ones that only --delete-when reads. */
+    const mdr_schema *read;    /* The table's columns, and then those others. */
+    mdr_filter *delete_when;
+    mdr_match match;
+    const mdr_field *sequence;
+    mdr_combiner combiner;
+    mdr_constraints *constraints;
+
+    mdr_meter meter;
+    mdr_buffer hashes, marks, deleting;
+    mdr_marked_spool input, dealt, stored;
+    size_t bin_count;
+    mdr_reach *reach;
+} attempt;
+
+/* Divides the input's columns into `taken` and, in `aside`, those that the table lacks and the
+ * filter reads. */
+static mdr_status set_filter_columns_aside(attempt *now, const mdr_schema **aside, mdr_error *err) {
+    const mdr_schema *offered = now->offered, *table = now->change.snapshot->schema;
+    const char *text = now->job->options.delete_when;
+    mdr_filter *filter = NULL;
+    bool *is_aside = mdr_calloc(offered->leaf_count, sizeof *is_aside);
+    mdr_status status;
+    MDR_CHECK(mdr_allocated(is_aside, err));
+    if (text && offered->column_count) {
+        status = mdr_filter_parse(&filter, text, offered, "the input", err);
+        MDR_CHECK(mdr_wrap(err, status, "--delete-when"));
+        mdr_filter_mark_leaves(filter, is_aside);
+    }
+    for (size_t i = 0; i < offered->column_count; i++) {
+        const mdr_field *column = &offered->columns[i];
+        bool *flags = is_aside + column->first_leaf;
+        bool is_read = memchr(flags, true, column->leaf_count) != NULL;
+        memset(flags, is_read && !mdr_field_namesake(table, column), column->leaf_count);
+    }
+    MDR_CHECK(mdr_schema_project(aside, offered, is_aside, err));
+    for (size_t i = 0; i < offered->leaf_count; i++) is_aside[i] = !is_aside[i];
+    status = mdr_schema_project(&now->taken, offered, is_aside, err);
+cleanup:
+    mdr_filter_free(filter);
+    mdr_free(is_aside);
+    return status;
+}
+
+static mdr_status describe(const attempt *now, mdr_error *err) {
+    const mdr_merge_options *options = &now->job->options;
+    mdr_transaction *transaction = now->change.transaction;
+    mdr_buffer text = {0};
+    for (size_t i = 0; i < options->on_count; i++)
+        mdr_buffer_printf(&text, "%s%s", i ? "," : "", options->on[i] ? options->on[i] : "");
+    const char *columns = mdr_buffer_text(&text);
+    mdr_status status =
+        columns ? mdr_transaction_describe(transaction, "on", columns, err) : mdr_no_memory(err);
+    mdr_buffer_free(&text);
+    if (status != MDR_OK || !options->txn_app) return status;
+    return mdr_transaction_set_app_version(transaction, options->txn_app, options->txn_number, err);
+}
+
+static mdr_status begin(attempt *now, mdr_error *err) {
+    merge_job *job = now->job;
+    mdr_change *change = &now->change;
+    const mdr_snapshot *snapshot = change->snapshot;
+    mdr_write_kind kind =
+        mdr_snapshot_is_append_only(snapshot) ? MDR_WRITE_APPEND : MDR_WRITE_CHANGE;
+    const mdr_schema *aside = NULL, *wider = NULL;
+    mdr_status status;
+    MDR_CHECK(mdr_snapshot_check_writable(snapshot, MDR_WRITE_APPEND, err));
+    if (!job->inputs) MDR_CHECK(mdr_inputs_open(&job->inputs, snapshot->store, job->input, err));
+    MDR_CHECK(mdr_inputs_schema(&now->offered, job->inputs, snapshot->schema, err));
+    MDR_CHECK(set_filter_columns_aside(now, &aside, err));
+    MDR_CHECK(mdr_new_columns_apply(&wider, job->new_columns, snapshot->schema, snapshot->name,
+                                    now->taken, err));
+    MDR_CHECK(mdr_change_begin(change, kind, "MERGE", wider, err));
+    MDR_CHECK(describe(now, err));
+    status = mdr_schema_extend(&now->read, change->table->schema, aside->columns,
+                               aside->column_count, err);
+cleanup:
+    mdr_schema_release(aside);
+    mdr_schema_release(wider);
+    return status;
+}
+
+static mdr_status require_in_input(const attempt *now, const mdr_field *column, const char *flag,
+                                   mdr_error *err) {
+    if (!now->offered->column_count || mdr_field_namesake(now->offered, column)) return MDR_OK;
+    return mdr_fail(err, MDR_INVALID, "%s: the input has no column \"%s\"", flag, column->path);
+}
+
+static mdr_status bind_columns(attempt *now, mdr_error *err) {
+    const mdr_merge_options *options = &now->job->options;
+    const mdr_schema *table = now->change.table->schema;
+    const char *name = now->change.table->name;
+    MDR_TRY(mdr_match_open(&now->match, table, name, options->on, options->on_count, err));
+    for (size_t i = 0; i < now->match.count; i++)
+        MDR_TRY(require_in_input(now, now->match.schema->leaves[i], "--on", err));
+    if (options->sequence_by) {
+        MDR_TRY(mdr_find_flat_column(&now->sequence, table, name, options->sequence_by,
+                                     "--sequence-by", err));
+        MDR_TRY(require_in_input(now, now->sequence, "--sequence-by", err));
+    }
+    if (options->delete_when && now->offered->column_count) {
+        mdr_status status =
+            mdr_filter_parse(&now->delete_when, options->delete_when, now->read, name, err);
+        MDR_TRY(mdr_wrap(err, status, "--delete-when"));
+    }
+    mdr_combiner_options combining = {table,
+                                      name,
+                                      now->taken,
+                                      options->combine,
+                                      options->combine_count,
+                                      now->match.is_used,
+                                      now->sequence};
+    MDR_TRY(mdr_combiner_open(&now->combiner, &combining, err));
+    return mdr_constraints_open(&now->constraints, now->change.snapshot, table, err);
+}
+
+static mdr_status take_input(void *state, mdr_batch *batch, mdr_error *err) {
+    attempt *now = state;
+    size_t count = batch->row_count, deleting = 0;
+    now->change.result.rows_read += count;
+    MDR_TRY(mdr_meter_advance(&now->meter, count, err));
+    MDR_TRY(mdr_match_hash(&now->hashes, &now->match, batch, err));
+    if (now->delete_when)
+        MDR_TRY(mdr_filter_select(now->delete_when, batch, false, &now->deleting, &deleting, err));
+    mdr_input_mark *marks = mdr_buffer_reset(&now->marks, count * sizeof *marks);
+    if (!marks) return mdr_no_memory(err);
+    for (size_t i = 0; i < count; i++)
+        marks[i] = (mdr_input_mark){((const uint64_t *)now->hashes.data)[i]};
+    for (size_t i = 0; i < deleting; i++)
+        marks[((const uint32_t *)now->deleting.data)[i]].deletes = true;
+    return mdr_marked_add(&now->input, batch, marks, NULL, err);
+}
+
+static mdr_status keep_batch(void *spool, mdr_batch *batch, mdr_error *err) {
+    return mdr_spool_add(spool, batch, NULL, err);
+}
+
+static mdr_status open_input(mdr_stream **out, attempt *now, mdr_error *err) {
+    merge_job *job = now->job;
+    if (!job->input->stream) return mdr_inputs_read(out, job->inputs, now->read, err);
+    if (!job->stream_rows) {
+        MDR_TRY(mdr_spool_open(&job->stream_rows, now->change.table->store, now->offered,
+                               mdr_change_memory(&now->change, 16), err));
+        MDR_TRY(mdr_inputs_read(out, job->inputs, now->offered, err));
+        MDR_TRY(mdr_stream_visit(*out, keep_batch, job->stream_rows, err));
+        MDR_TRY(mdr_spool_seal(job->stream_rows, err));
+    }
+    MDR_TRY(mdr_spool_read(out, job->stream_rows, 0, err));
+    return mdr_stream_adapt(out, *out, now->read, &(mdr_adapter_options){MDR_MATCH_NAME, true},
+                            err);
+}
+
+static mdr_status open_spool(const attempt *now, mdr_marked_spool *spool, mdr_error *err) {
+    const mdr_snapshot *table = now->change.table;
+    return mdr_marked_open(spool, table->store, table->schema, mdr_change_memory(&now->change, 8),
+                           err);
+}
+
+static mdr_status read_input(attempt *now, mdr_error *err) {
+    if (!now->offered->column_count) return MDR_OK;
+    mdr_stream *rows;
+    MDR_TRY(open_spool(now, &now->input, err));
+    MDR_TRY(open_input(&rows, now, err));
+    MDR_TRY(mdr_stream_visit(rows, take_input, now, err));
+    return mdr_spool_seal(now->input.spool, err);
+}
+
+/* Deals rows by the low half of their hash, since the join looks them up by its top. */
+static mdr_status deal(const attempt *now, mdr_marked_spool *to, const mdr_batch *rows,
+                       const void *marks, mdr_error *err) {
+    if (now->bin_count == 1) return mdr_marked_add(to, rows, marks, NULL, err);
+    mdr_buffer hashes = {0};
+    uint32_t *bins = mdr_calloc(rows->row_count, sizeof *bins);
+    mdr_status status;
+    MDR_CHECK(mdr_allocated(bins, err));
+    MDR_CHECK(mdr_match_hash(&hashes, &now->match, rows, err));
+    for (size_t i = 0; i < rows->row_count; i++)
+        bins[i] =
+            (uint32_t)((((const uint64_t *)hashes.data)[i] & UINT32_MAX) * now->bin_count >> 32);
+    status = mdr_marked_add(to, rows, marks, bins, err);
+cleanup:
+    mdr_buffer_free(&hashes);
+    mdr_free(bins);
+    return status;
+}
+
+static mdr_status survey_rows(void *state, mdr_batch *rows, mdr_error *err) {
+    attempt *now = state;
+    MDR_TRY(mdr_reach_add(now->reach, rows, err));
+    return now->bin_count > 1 ? deal(now, &now->dealt, rows, mdr_marks_of(rows), err) : MDR_OK;
+}
+
+/* Works out the input's reach and, if it is large, deals it into bins. */
+static mdr_status survey_input(attempt *now, mdr_error *err) {
+    mdr_change *change = &now->change;
+    uint64_t rows = change->result.rows_read;
+    uint64_t bytes = mdr_spool_bytes(now->input.spool, 0) + rows * MDR_JOIN_BYTES_PER_ROW;
+    uint64_t bin_bytes =
+        MDR_MIN(mdr_change_memory(change, 8) / change->resources.threads, MOST_BIN_BYTES);
+    now->bin_count = (size_t)MDR_MIN(bytes / (bin_bytes + 1) + 1, MOST_BINS);
+    MDR_TRY(mdr_reach_open(&now->reach, change, &now->match, rows, err));
+    if (now->bin_count > 1) MDR_TRY(open_spool(now, &now->dealt, err));
+    MDR_TRY(mdr_spool_visit(now->input.spool, 0, survey_rows, now, err));
+    if (now->bin_count > 1) {
+        mdr_marked_close(&now->input);
+        MDR_TRY(mdr_spool_seal(now->dealt.spool, err));
+    }
+    return mdr_reach_seal(now->reach, err);
+}
+
+static mdr_status narrow(void *state, size_t target, const mdr_table_file *file,
+                         mdr_candidates *out, mdr_error *err) {
+    return mdr_reach_narrow(((const attempt *)state)->reach, target, file, out, err);
+}
+
+static mdr_status select_rows(void *state, const mdr_batch *batch, mdr_buffer *rows, size_t *count,
+                              mdr_error *err) {
+    return mdr_reach_select(((const attempt *)state)->reach, batch, rows, count, err);
+}
+
+static mdr_status keep_stored(void *state, const mdr_batch *rows, const mdr_origin *origins,
+                              mdr_error *err) {
+    attempt *now = state;
+    return deal(now, &now->stored, rows, origins, err);
+}
+
+static void close_spools(attempt *now) {
+    mdr_marked_close(&now->input);
+    mdr_marked_close(&now->dealt);
+    mdr_marked_close(&now->stored);
+}
+
+static mdr_status find_edits(attempt *now, mdr_error *err) {
+    mdr_change *change = &now->change;
+    MDR_TRY(survey_input(now, err));
+    mdr_transaction_watch_additions(change->transaction, mdr_reach_could_match, now->reach);
+    MDR_TRY(open_spool(now, &now->stored, err));
+    MDR_TRY(mdr_search_run(&(mdr_search){now->match.schema, narrow, select_rows, keep_stored, now},
+                           change, err));
+    mdr_reach_end_search(now->reach);
+    MDR_TRY(mdr_spool_seal(now->stored.spool, err));
+    mdr_join join = {change,           &now->job->options,
+                     &now->match,      &now->combiner,
+                     now->constraints, now->sequence,
+                     now->job->folds,  now->bin_count > 1 ? &now->dealt : &now->input,
+                     &now->stored};
+    MDR_TRY(mdr_join_run(&join, err));
+    close_spools(now);
+    if (!change->result.rows_inserted) return MDR_OK;
+    return mdr_constraints_check_defaults(now->constraints, now->taken, err);
+}
+
+static mdr_status run(attempt *now, mdr_error *err) {
+    const mdr_merge_options *options = &now->job->options;
+    mdr_change *change = &now->change;
+    mdr_merge_result *result = &change->result;
+    MDR_TRY(mdr_change_open(change, now->job->table, "merge", err));
+    result->already_applied =
+        options->txn_app &&
+        mdr_snapshot_app_version(change->snapshot, options->txn_app) >= options->txn_number;
+    if (result->already_applied) return MDR_OK;
+    MDR_TRY(begin(now, err));
+    MDR_TRY(bind_columns(now, err));
+    MDR_TRY(read_input(now, err));
+    if (result->rows_read) MDR_TRY(find_edits(now, err));
+    MDR_TRY(mdr_change_finish(change, options->txn_app != NULL, err));
+    if (result->write.committed || options->dry_run)
+        result->columns_added =
+            mdr_new_columns_announce(change->snapshot->schema, change->table->schema,
+                                     options->new_column, options->new_column_state);
+    return MDR_OK;
+}
+
+static mdr_status try_once(void *state, mdr_error *err) {
+    merge_job *job = state;
+    attempt now = {job,
+                   {job->options.dry_run, job->options.keep_small_files},
+                   .meter = {job->table->session, "reading", "rows"}};
+    mdr_status status = run(&now, err);
+    job->result = now.change.result;
+    mdr_reach_close(now.reach);
+    close_spools(&now);
+    mdr_buffer_free(&now.hashes);
+    mdr_buffer_free(&now.marks);
+    mdr_buffer_free(&now.deleting);
+    mdr_constraints_close(now.constraints);
+    mdr_combiner_close(&now.combiner);
+    mdr_match_close(&now.match);
+    mdr_filter_free(now.delete_when);
+    mdr_schema_release(now.read);
+    mdr_schema_release(now.taken);
+    mdr_schema_release(now.offered);
+    mdr_change_close(&now.change);
+    return status;
+}
+
+static mdr_status read_options(merge_job *job, const mdr_merge_options *given, mdr_error *err) {
+    mdr_merge_options *options = &job->options;
+    MDR_TRY(mdr_options_read(options, given, err));
+    if (!job->input) return mdr_fail(err, MDR_INVALID, "the input is NULL");
+    if (!options->on || !options->on_count)
+        return mdr_fail(err, MDR_INVALID, "merge needs --on, the columns to match rows by");
+    if (options->combine_count && !options->combine)
+        return mdr_fail(err, MDR_INVALID, "the combine functions are NULL");
+    if (options->combine_count && options->function)
+        return mdr_fail(err, MDR_INVALID, "give either a merge function or combine, not both");
+    const char *duplicates = options->duplicates;
+    job->folds = duplicates ? !strcmp(duplicates, "fold") : options->sequence_by != NULL;
+    if (duplicates && !job->folds && strcmp(duplicates, "error") != 0)
+        return mdr_fail(err, MDR_INVALID, "--duplicates is error or fold, not \"%s\"", duplicates);
+    MDR_TRY(mdr_txn_check(options->txn_app, options->txn_number, err));
+    return mdr_new_columns_parse(&job->new_columns, options->new_columns, err);
+}
+
+mdr_status mdr_table_merge(mdr_table *table, const mdr_input *input,
+                           const mdr_merge_options *options, mdr_merge_result *result,
+                           mdr_error *err) {
+    merge_job job = {table, input, MDR_MERGE_OPTIONS_INIT};
+    mdr_status status;
+    MDR_CHECK(read_options(&job, options, err));
+    MDR_CHECK(mdr_retry_conflicts(table->session, try_once, &job, err));
+    mdr_result_write(result, &job.result);
+cleanup:
+    mdr_spool_close(job.stream_rows);
+    mdr_inputs_close(job.inputs);
+    mdr_input_discard(input);
+    return status;
+}

@@ -1,0 +1,37 @@
+/* Runs the tasks of a merge or delete. A task only writes new files, so it may run twice. */
+#ifndef MDR_OPS_MERGE_PATCH_H
+#define MDR_OPS_MERGE_PATCH_H
+
+#include "ops/merge/plan.h"
+#include "rewrite/run_writer.h"
+#include "table/reader.h"
+
+typedef struct {
+    uint64_t rows_before, rows_after; /* In the files that go, and in those that come. */
+    uint64_t cubes_copied, cubes_rewritten;
+} mdr_patch_outcome;
+
+typedef struct {
+    const mdr_patch_plan *plan;
+    const mdr_patch *task;
+    mdr_resources resources;
+    mdr_file_taker taker;
+    mdr_meter *meter; /* Advances by the rows written. */
+    mdr_patch_outcome outcome;
+    bool leaves_run; /* The rows that stay went to staging or to a new run. */
+} mdr_patch_job;
+
+mdr_status mdr_patch_run(mdr_patch_job *job, mdr_error *err);
+/* All of a plan's tasks, on the change's threads. Their new files and their old go to
+ * `transaction`. */
+mdr_status mdr_patches_run(mdr_patch_outcome *outcome, const mdr_patch_plan *plan,
+                           mdr_transaction *transaction, mdr_error *err);
+
+/* For the kinds of task. */
+
+/* Opens one of the task's files with its removed rows added to the deleted ones, and counts it. */
+mdr_status mdr_patch_open_file(mdr_table_file **out, mdr_patch_job *job, size_t target,
+                               mdr_error *err);
+mdr_status mdr_patch_walk(mdr_patch_job *job, mdr_error *err);
+
+#endif

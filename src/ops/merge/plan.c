@@ -1,0 +1,276 @@
+/* An updated row stays in its run, in the file that covers its key. New rows join the partition's
+ * newest run in the same way. They start a run instead when there is none, when they have drifted
+ * off its grid, or when it is only a small tail, which is then folded in and gets a grid for all
+ * its rows. A file that ends up under half the file size is joined with a neighbour. */
+#include "ops/merge/plan.h"
+
+#include "layout/keyer.h"
+#include "rewrite/grid_choice.h"
+#include "table/rules.h"
+
+typedef struct {
+    bool is_loaded;
+    mdr_grid *grid; /* Or NULL. */
+    mdr_keyer *keyer;
+    mdr_index_columns columns;
+    const uint64_t *keys; /* Of the batch at hand, once asked for. */
+} chain_keys;
+
+typedef struct {
+    mdr_patch_plan *plan;
+    mdr_change *change;
+    bool *is_taken; /* By target: a task has it. */
+    mdr_buffer bins;
+
+    /* The partition at hand. */
+    size_t first_chain, chain_count;
+    chain_keys *keys;
+    mdr_patch own;      /* The task for rows that join no file. */
+    size_t home_target; /* A file of the chain that new rows join, or MDR_NONE. */
+} planning;
+
+static const mdr_chain *chain_at(const planning *work, size_t chain) {
+    return &work->change->targets.chains.items[chain];
+}
+
+static mdr_status load_grid(planning *work, size_t chain, size_t target, chain_keys **out,
+                            mdr_error *err) {
+    const mdr_change *change = work->change;
+    chain_keys *keys = *out = &work->keys[chain - work->first_chain];
+    if (keys->is_loaded) return MDR_OK;
+    keys->is_loaded = true;
+    MDR_TRY(mdr_target_grid(&keys->grid, &keys->columns, change->table,
+                            change->targets.items[target].file, change->table->schema, err));
+    return keys->grid ? mdr_keyer_open(&keys->keyer, keys->grid, err) : MDR_OK;
+}
+
+/* *target comes as a file of the chain, which is kept when nothing speaks for another. */
+static mdr_status find_file(planning *work, const mdr_batch *batch, size_t row, size_t *target,
+                            mdr_error *err) {
+    const mdr_target *targets = work->change->targets.items;
+    const mdr_chain *chain = chain_at(work, targets[*target].chain);
+    if (chain->is_staging || chain->count == 1) return MDR_OK;
+    chain_keys *keys;
+    MDR_TRY(load_grid(work, targets[*target].chain, *target, &keys, err));
+    if (!keys->grid) return MDR_OK;
+    if (!keys->keys) {
+        uint64_t *fresh;
+        MDR_TRY(mdr_keyer_keys(keys->keyer, batch, &keys->columns, &fresh, err));
+        keys->keys = fresh;
+    }
+    if (!mdr_range_covers(targets[*target].keys, keys->keys[row]))
+        *target = chain->first + mdr_range_for_key(&targets[chain->first].keys, sizeof *targets,
+                                                   chain->count, keys->keys[row]);
+    return MDR_OK;
+}
+
+static mdr_status place_rows(void *state, mdr_batch *batch, mdr_error *err) {
+    planning *work = state;
+    const mdr_target *targets = work->change->targets.items;
+    const mdr_origin *origins = mdr_marks_of(batch);
+    uint32_t *bins = mdr_buffer_reset(&work->bins, batch->row_count * sizeof *bins);
+    if (!bins) return mdr_no_memory(err);
+    for (size_t i = 0; i < work->chain_count; i++) work->keys[i].keys = NULL;
+    for (size_t row = 0; row < batch->row_count; row++) {
+        size_t target = origins[row].target;
+        if (target == MDR_NONE || targets[target].chain - work->first_chain >= work->chain_count)
+            target = work->home_target;
+        if (target != MDR_NONE) MDR_TRY(find_file(work, batch, row, &target, err));
+        bins[row] = (uint32_t)(target == MDR_NONE ? work->own.own_bin : target);
+        work->own.rows += target == MDR_NONE;
+    }
+    return mdr_marked_add(&work->plan->placed, batch, origins, bins, err);
+}
+
+/* One that is rewritten anyway, or else the smallest if it is small. */
+static size_t choose_staged_file(const planning *work, const mdr_chain *chain) {
+    const mdr_target *targets = work->change->targets.items;
+    size_t smallest = chain->first;
+    for (size_t i = chain->first; i < chain->first + chain->count; i++) {
+        if (targets[i].removed_rows) return i;
+        if (targets[i].file->size < targets[smallest].file->size) smallest = i;
+    }
+    bool is_small = targets[smallest].file->size < work->change->revision.file_size / 2;
+    return is_small && !work->change->keeps_small_files ? smallest : MDR_NONE;
+}
+
+static mdr_status has_drifted(bool *drifted, planning *work, size_t bin,
+                              const mdr_data_file *newest, mdr_error *err) {
+    const mdr_change *change = work->change;
+    const mdr_revision *revision = &change->revision;
+    const mdr_spool *spool = change->arrivals.spool;
+    uint64_t rows = change->inserts.items[bin];
+    double row_bytes = (double)mdr_spool_bytes(spool, bin) / (double)mdr_spool_rows(spool, bin);
+    uint64_t cubes = mdr_revision_cube_count(revision, rows, row_bytes);
+    *drifted = false;
+    if (cubes <= 2 || rows < mdr_spool_rows(spool, bin) / 2) return MDR_OK;
+    mdr_index_columns columns = mdr_revision_columns(revision);
+    mdr_arena arena = {0};
+    mdr_sample sample = {0};
+    mdr_grid *grid = NULL;
+    const mdr_source *source;
+    mdr_status status;
+    MDR_CHECK(mdr_source_of_bin(&source, spool, bin, &arena, err));
+    MDR_CHECK(mdr_sample_source(&sample, source, change->table->data_schema, &columns,
+                                mdr_sample_size(cubes), change->table->session, change->resources,
+                                err));
+    MDR_CHECK(mdr_grid_reuse(&grid, change->table, revision, newest, &sample, cubes, err));
+    *drifted = !grid;
+cleanup:
+    mdr_grid_free(grid);
+    mdr_sample_free(&sample);
+    mdr_arena_free(&arena);
+    return status;
+}
+
+/* Sets where the partition's new rows go: `home_target`, or else the task `own`. */
+static mdr_status choose_home(planning *work, size_t bin, mdr_error *err) {
+    const mdr_change *change = work->change;
+    const mdr_revision *revision = &change->revision;
+    bool may_join = !mdr_snapshot_is_append_only(change->snapshot);
+    work->home_target = MDR_NONE;
+    work->own.kind = revision->column_count ? MDR_PATCH_NEW_RUN : MDR_PATCH_WALK;
+    const mdr_chain *home = NULL;
+    for (size_t i = 0; i < work->chain_count; i++) {
+        const mdr_chain *chain = chain_at(work, work->first_chain + i);
+        if (chain->placement.revision == revision->id) home = chain;
+    }
+    if (!home) return MDR_OK;
+    if (home->is_staging) {
+        if (may_join) work->home_target = choose_staged_file(work, home);
+        return MDR_OK;
+    }
+    work->own.newest = change->targets.items[home->first].file;
+    if (!may_join || home->placement.tier.is_dealt) return MDR_OK;
+    uint64_t inserts = change->inserts.items[bin];
+    if (home->count == 1 && home->rows <= MDR_MAX(inserts, revision->cube_size) &&
+        work->own.newest->size < revision->file_size / 2) {
+        if (change->keeps_small_files) return MDR_OK;
+        work->own.first = home->first;
+        work->own.count = 1;
+        return MDR_OK;
+    }
+    if (revision->sampling) return MDR_OK; /* Only a new run deals rows into tiers. */
+    bool drifted;
+    MDR_TRY(has_drifted(&drifted, work, bin, work->own.newest, err));
+    if (!drifted) work->home_target = home->first;
+    return MDR_OK;
+}
+
+static mdr_status place_partition(planning *work, size_t bin, mdr_error *err) {
+    mdr_change *change = work->change;
+    mdr_targets *targets = &change->targets;
+    if (!mdr_spool_rows(change->arrivals.spool, bin)) return MDR_OK;
+    const mdr_partition *partition;
+    mdr_properties values = mdr_binning_values(change->binning)[bin];
+    MDR_TRY(mdr_partition_find(&partition, &targets->partitions, values, err));
+    work->first_chain = work->chain_count = 0;
+    if (partition) {
+        const size_t *first = &targets->first_chains[partition - targets->partitions.partitions];
+        work->first_chain = first[0];
+        work->chain_count = first[1] - first[0];
+    }
+    work->own = (mdr_patch){.own_bin = targets->count + bin, .partition_values = values};
+    MDR_TRY(mdr_allocated(work->keys = mdr_calloc(work->chain_count, sizeof *work->keys), err));
+    mdr_status status;
+    MDR_CHECK(choose_home(work, bin, err));
+    MDR_CHECK(mdr_spool_visit(change->arrivals.spool, bin, place_rows, work, err));
+    if (!work->own.rows) goto cleanup;
+    if (work->own.count) {
+        work->is_taken[work->own.first] = true;
+        work->own.rows += targets->items[work->own.first].live_rows;
+    }
+    status = mdr_allocated(MDR_ARRAY_PUSH(&work->plan->tasks, work->own), err);
+cleanup:
+    for (size_t i = 0; i < work->chain_count; i++) {
+        mdr_keyer_close(work->keys[i].keyer);
+        mdr_grid_free(work->keys[i].grid);
+    }
+    mdr_free(work->keys);
+    return status;
+}
+
+static uint64_t rows_after(const planning *work, size_t index) {
+    const mdr_target *target = &work->change->targets.items[index];
+    return target->live_rows - target->removed_rows +
+           mdr_spool_rows(work->plan->placed.spool, index);
+}
+
+static double bytes_after(const planning *work, size_t index) {
+    const mdr_target *target = &work->change->targets.items[index];
+    double share =
+        target->live_rows ? (double)rows_after(work, index) / (double)target->live_rows : 1;
+    return (double)target->file->size * share;
+}
+
+static bool is_touched(const planning *work, size_t index) {
+    return work->change->targets.items[index].removed_rows ||
+           mdr_spool_rows(work->plan->placed.spool, index);
+}
+
+/* The bytes of the file beside the task, or infinity when it cannot join. */
+static double neighbour_bytes(const planning *work, const mdr_patch *task, size_t index) {
+    const mdr_targets *targets = &work->change->targets;
+    if (index >= targets->count || work->is_taken[index] ||
+        targets->items[index].chain != targets->items[task->first].chain)
+        return __builtin_inf();
+    const mdr_target *earlier = &targets->items[index < task->first ? index : index - 1];
+    return earlier[0].keys.max <= earlier[1].keys.min ? bytes_after(work, index) : __builtin_inf();
+}
+
+static void fold_neighbours(const planning *work, mdr_patch *task) {
+    double bytes = bytes_after(work, task->first),
+           half = (double)work->change->revision.file_size / 2;
+    while (bytes < half) {
+        double before = neighbour_bytes(work, task, task->first - 1);
+        double after = neighbour_bytes(work, task, task->first + task->count);
+        if (bytes + MDR_MIN(before, after) > 3 * half) return;
+        bytes += MDR_MIN(before, after);
+        task->first -= before < after;
+        task->count++;
+    }
+}
+
+static mdr_status add_task(planning *work, size_t index, mdr_error *err) {
+    const mdr_change *change = work->change;
+    const mdr_target *target = &change->targets.items[index];
+    bool is_staging = chain_at(work, target->chain)->is_staging;
+    mdr_patch task = {MDR_PATCH_WALK, index, 1, MDR_NONE, target->file->partition_values};
+    if (target->is_counted && !rows_after(work, index))
+        task.kind = MDR_PATCH_DROP;
+    else if (!is_staging && !change->keeps_small_files)
+        fold_neighbours(work, &task);
+    uint64_t most_bytes = mdr_change_memory(change, 6) / change->resources.threads;
+    for (size_t i = task.first; i < task.first + task.count; i++) {
+        const mdr_spool *placed = work->plan->placed.spool;
+        work->is_taken[i] = true;
+        task.rows += rows_after(work, i);
+        uint64_t held =
+            mdr_spool_bytes(placed, i) + mdr_spool_rows(placed, i) * MDR_SORT_BYTES_PER_ROW;
+        if (!is_staging && held > MDR_MIN(most_bytes, 512 * MDR_MIB)) task.kind = MDR_PATCH_RESORT;
+    }
+    return mdr_allocated(MDR_ARRAY_PUSH(&work->plan->tasks, task), err);
+}
+
+mdr_status mdr_patch_plan_make(mdr_patch_plan *plan, mdr_change *change, mdr_error *err) {
+    plan->change = change;
+    planning work = {plan, change, mdr_calloc(change->targets.count, sizeof *work.is_taken)};
+    mdr_status status;
+    MDR_CHECK(mdr_allocated(work.is_taken, err));
+    MDR_CHECK(mdr_marked_open(&plan->placed, change->table->store, change->table->schema,
+                              mdr_change_memory(change, 8), err));
+    for (size_t bin = 0; bin < change->inserts.count; bin++)
+        MDR_CHECK(place_partition(&work, bin, err));
+    MDR_CHECK(mdr_spool_seal(plan->placed.spool, err));
+    for (size_t i = 0; i < change->targets.count; i++)
+        if (!work.is_taken[i] && is_touched(&work, i)) MDR_CHECK(add_task(&work, i, err));
+cleanup:
+    mdr_buffer_free(&work.bins);
+    mdr_free(work.is_taken);
+    return status;
+}
+
+void mdr_patch_plan_free(mdr_patch_plan *plan) {
+    mdr_marked_close(&plan->placed);
+    mdr_free(plan->tasks.items);
+}

@@ -1,0 +1,344 @@
+/* Three sieves, each of which can only say "no" for certain:
+ * - each match column's sorted values, against the bounds of a file or row group;
+ * - where the match columns include a grid's, the input's keys against files' and cubes' ranges;
+ * - a Bloom filter of whole match keys, against single rows.
+ * An input too large to hold goes through the first two in pieces. Row groups are then tested
+ * against only each column's least and greatest value. */
+#include "ops/merge/reach.h"
+
+#include "base/parallel.h"
+#include "base/system.h"
+#include "layout/keyer.h"
+
+#define SLICES 4096      /* A file's key range is divided so, to remember where keys fell. */
+#define BYTES_PER_KEY 16 /* In the Bloom filter: about one false hit in a billion rows. */
+
+struct mdr_reach {
+    mdr_change *change;
+    const mdr_match *match;
+    mdr_view columns;
+    uint64_t *bloom, bloom_words;
+    mdr_buffer hashes;
+
+    mdr_batch values; /* The piece at hand. */
+    uint64_t value_bytes;
+    mdr_buffer *orders;  /* By match column: uint32 positions in `values`, nulls first. */
+    mdr_batch extremes;  /* Of the pieces before it. */
+    bool holds_extremes; /* `values` stands for everything between its least and greatest. */
+    uint64_t **slices;   /* By target: a bit for each slice that was hit. NULL: unknown. */
+    bool *is_near;       /* By target: its statistics admit the piece at hand. */
+};
+
+static uint64_t bloom_bits(uint64_t hash) {
+    uint64_t bits = 0;
+    for (unsigned shift = 0; shift < 30; shift += 6) bits |= (uint64_t)1 << (hash >> shift & 63);
+    return bits;
+}
+
+static uint64_t *bloom_word(const mdr_reach *reach, uint64_t hash) {
+    return &reach->bloom[(mdr_uint128)hash * reach->bloom_words >> 64];
+}
+
+static bool bloom_has(const mdr_reach *reach, uint64_t hash) {
+    return !(bloom_bits(hash) & ~*bloom_word(reach, hash));
+}
+
+mdr_status mdr_reach_open(mdr_reach **out, mdr_change *change, const mdr_match *match,
+                          uint64_t row_count, mdr_error *err) {
+    mdr_reach *reach = *out = mdr_calloc(1, sizeof *reach);
+    if (!reach) return mdr_no_memory(err);
+    *reach = (mdr_reach){change, match};
+    reach->bloom_words = MDR_MIN(row_count * BYTES_PER_KEY, mdr_change_memory(change, 8)) / 8 + 512;
+    reach->bloom = mdr_calloc((size_t)reach->bloom_words, sizeof *reach->bloom);
+    reach->orders = mdr_calloc(match->count, sizeof *reach->orders);
+    reach->slices = mdr_calloc(change->targets.count, sizeof *reach->slices);
+    reach->is_near = mdr_calloc(change->targets.count, sizeof *reach->is_near);
+    MDR_TRY(mdr_allocated(reach->bloom && reach->orders && reach->slices && reach->is_near, err));
+    MDR_TRY(mdr_view_open(&reach->columns, match->schema, change->table->schema, err));
+    MDR_TRY(mdr_batch_init(&reach->values, match->schema, err));
+    return mdr_batch_init(&reach->extremes, match->schema, err);
+}
+
+void mdr_reach_end_search(mdr_reach *reach) {
+    for (size_t i = 0; reach->slices && i < reach->change->targets.count; i++)
+        mdr_free(reach->slices[i]);
+    mdr_free(reach->slices);
+    mdr_free(reach->bloom);
+    reach->slices = NULL;
+    reach->bloom = NULL;
+}
+
+void mdr_reach_close(mdr_reach *reach) {
+    if (!reach) return;
+    mdr_reach_end_search(reach);
+    for (size_t i = 0; reach->orders && i < reach->match->count; i++)
+        mdr_buffer_free(&reach->orders[i]);
+    mdr_free(reach->orders);
+    mdr_free(reach->is_near);
+    mdr_batch_free(&reach->values);
+    mdr_batch_free(&reach->extremes);
+    mdr_buffer_free(&reach->hashes);
+    mdr_view_close(&reach->columns);
+    mdr_free(reach);
+}
+
+/* The place in a column's order of its first value that is at least `least`, or, without that, of
+ * its first that is not null. */
+static size_t first_from(const mdr_reach *reach, size_t column, const mdr_value *least) {
+    const mdr_vector *vector = &reach->values.vectors[column];
+    const uint32_t *order = (const uint32_t *)reach->orders[column].data;
+    size_t low = 0, high = reach->values.row_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        bool is_below = mdr_vector_is_null(vector, order[middle]);
+        if (!is_below && least) {
+            mdr_value value = mdr_vector_value(vector, order[middle]);
+            is_below = mdr_value_compare(vector->type, &value, least) < 0;
+        }
+        if (is_below)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool column_admits(const mdr_reach *reach, size_t column, const mdr_bounds *bounds) {
+    const mdr_vector *vector = &reach->values.vectors[column];
+    const uint32_t *order = (const uint32_t *)reach->orders[column].data;
+    size_t count = reach->values.row_count;
+    if (mdr_vector_is_null(vector, order[0]) && !bounds->no_nulls) return true;
+    if (bounds->all_null || mdr_vector_is_null(vector, order[count - 1])) return false;
+    if (mdr_type_is_real(vector->type) && !bounds->no_nan &&
+        __builtin_isnan(mdr_vector_value(vector, order[count - 1]).real))
+        return true;
+    size_t place = first_from(reach, column, bounds->has_min ? &bounds->min : NULL);
+    if (place == count) return false;
+    if (reach->holds_extremes) place = first_from(reach, column, NULL);
+    mdr_value value = mdr_vector_value(vector, order[place]);
+    return !bounds->has_max || mdr_value_compare(vector->type, &value, &bounds->max) <= 0;
+}
+
+/* `bounds` go by leaf of the table. */
+static bool admits(const mdr_reach *reach, const mdr_bounds *bounds) {
+    for (size_t i = 0; i < reach->match->count; i++)
+        if (!column_admits(reach, i, &bounds[reach->match->leaves[i]])) return false;
+    return true;
+}
+
+static mdr_status admits_file(bool *out, const mdr_reach *reach, const mdr_data_file *file,
+                              mdr_error *err) {
+    mdr_arena arena = {0};
+    mdr_bounds *bounds;
+    mdr_status status = mdr_table_file_bounds(&bounds, reach->change->table, file,
+                                              reach->match->is_used, &arena, err);
+    *out = status != MDR_OK || admits(reach, bounds);
+    mdr_arena_free(&arena);
+    return status;
+}
+
+bool mdr_reach_could_match(void *reach, const mdr_data_file *file) {
+    bool could;
+    (void)admits_file(&could, reach, file, NULL);
+    return could;
+}
+
+static size_t slice_of(mdr_key_range file, uint64_t key) {
+    uint64_t within = MDR_MIN(MDR_MAX(key, file.min), file.max) - file.min;
+    return (size_t)(within / ((file.max - file.min) / SLICES + 1));
+}
+
+static size_t first_key_from(const uint64_t *keys, size_t count, uint64_t least) {
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = (low + count) / 2;
+        if (keys[middle] < least)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+/* `keys` ascend, or are NULL when they are not known. */
+static mdr_status hit_target(mdr_reach *reach, size_t index, const uint64_t *keys, mdr_error *err) {
+    mdr_target *target = &reach->change->targets.items[index];
+    uint64_t **slices = &reach->slices[index];
+    if (!keys || (target->is_searched && !*slices)) {
+        mdr_free(*slices);
+        *slices = NULL;
+        target->is_searched = true;
+        return MDR_OK;
+    }
+    size_t count = reach->values.row_count;
+    for (size_t i = first_key_from(keys, count, target->keys.min);
+         i < count && keys[i] <= target->keys.max;
+         i = first_key_from(keys + i, count - i, keys[i] + 1) + i) {
+        if (!*slices)
+            MDR_TRY(mdr_allocated(*slices = mdr_calloc(SLICES / 64, sizeof **slices), err));
+        size_t slice = slice_of(target->keys, keys[i]);
+        (*slices)[slice / 64] |= (uint64_t)1 << slice % 64;
+        target->is_searched = true;
+        if (keys[i] == target->keys.max) break;
+    }
+    return MDR_OK;
+}
+
+/* Whether to read a chain's grid: it may be on match columns, and the keys cost less to work out
+ * than the chain's rows do to read. */
+static bool keys_may_help(const mdr_reach *reach, const mdr_chain *chain) {
+    const mdr_revision *revision = &reach->change->revision;
+    if (chain->is_staging || chain->rows < reach->values.row_count) return false;
+    if (chain->count == 1 && chain->rows <= revision->cube_size) return false;
+    for (size_t i = 0; chain->placement.revision == revision->id && i < revision->column_count; i++)
+        if (!mdr_schema_counterpart(reach->match->schema, revision->columns[i])) return false;
+    return true;
+}
+
+static mdr_status sift_chain(void *state, size_t index, size_t worker, mdr_error *err) {
+    (void)worker;
+    mdr_reach *reach = state;
+    const mdr_change *change = reach->change;
+    const mdr_chain *chain = &change->targets.chains.items[index];
+    const mdr_data_file *near = NULL;
+    MDR_TRY(mdr_session_poll(change->table->session, err));
+    for (size_t i = chain->first; i < chain->first + chain->count; i++) {
+        MDR_TRY(admits_file(&reach->is_near[i], reach, change->targets.items[i].file, err));
+        if (reach->is_near[i]) near = change->targets.items[i].file;
+    }
+    mdr_grid *grid = NULL;
+    mdr_index_columns columns;
+    mdr_keyer *keyer = NULL;
+    mdr_row_order order = {0};
+    const uint64_t *sorted = NULL;
+    mdr_status status = MDR_OK;
+    if (near && keys_may_help(reach, chain))
+        MDR_CHECK(mdr_target_grid(&grid, &columns, change->table, near, reach->match->schema, err));
+    if (grid) {
+        uint64_t *keys;
+        MDR_CHECK(mdr_keyer_open(&keyer, grid, err));
+        MDR_CHECK(mdr_keyer_keys(keyer, &reach->values, &columns, &keys, err));
+        MDR_CHECK(mdr_row_order_sort(&order, keys, NULL, 0, reach->values.row_count, err));
+        sorted = mdr_row_order_keys(&order, keys);
+    }
+    for (size_t i = chain->first; i < chain->first + chain->count; i++)
+        if (reach->is_near[i]) MDR_CHECK(hit_target(reach, i, sorted, err));
+cleanup:
+    mdr_row_order_free(&order);
+    mdr_keyer_close(keyer);
+    mdr_grid_free(grid);
+    return status;
+}
+
+static mdr_status sort_values(mdr_reach *reach, mdr_error *err) {
+    mdr_row_order order = {0};
+    mdr_status status = MDR_OK;
+    for (size_t i = 0; i < reach->match->count; i++) {
+        const mdr_vector *column = &reach->values.vectors[i];
+        MDR_CHECK(mdr_row_order_sort(&order, NULL, &column, 1, reach->values.row_count, err));
+        mdr_buffer sorted = order.rows;
+        order.rows = reach->orders[i];
+        reach->orders[i] = sorted;
+    }
+cleanup:
+    mdr_row_order_free(&order);
+    return status;
+}
+
+static mdr_status sift_piece(mdr_reach *reach, mdr_error *err) {
+    const mdr_change *change = reach->change;
+    MDR_TRY(sort_values(reach, err));
+    return mdr_parallel(change->resources.threads, change->targets.chains.count, sift_chain, reach,
+                        err);
+}
+
+static mdr_status drop_piece(mdr_reach *reach, mdr_error *err) {
+    size_t last = reach->values.row_count - 1;
+    for (size_t i = 0; i < reach->match->count; i++) {
+        const uint32_t *order = (const uint32_t *)reach->orders[i].data;
+        size_t first_value = first_from(reach, i, NULL);
+        uint32_t rows[] = {order[0], order[MDR_MIN(first_value, last)], order[last]};
+        MDR_TRY(mdr_batch_gather(&reach->extremes, &reach->values, rows, MDR_COUNT_OF(rows), err));
+    }
+    mdr_batch_clear(&reach->values);
+    reach->value_bytes = 0;
+    return MDR_OK;
+}
+
+mdr_status mdr_reach_add(mdr_reach *reach, const mdr_batch *rows, mdr_error *err) {
+    const mdr_change *change = reach->change;
+    if (reach->value_bytes >= MDR_MIN(mdr_change_memory(change, 8), MDR_GIB)) {
+        MDR_TRY(sift_piece(reach, err));
+        MDR_TRY(drop_piece(reach, err));
+    }
+    const mdr_batch *columns = mdr_view_of(&reach->columns, rows);
+    MDR_TRY(mdr_batch_append(&reach->values, columns, 0, rows->row_count, err));
+    reach->value_bytes += mdr_batch_bytes(columns) + rows->row_count * MDR_SORT_BYTES_PER_ROW;
+    MDR_TRY(mdr_match_hash(&reach->hashes, reach->match, rows, err));
+    const uint64_t *hashes = (const uint64_t *)reach->hashes.data;
+    for (size_t i = 0; i < rows->row_count; i++) {
+        uint64_t second = mdr_mix64(hashes[i]);
+        *bloom_word(reach, hashes[i]) |= bloom_bits(hashes[i]);
+        *bloom_word(reach, second) |= bloom_bits(second);
+    }
+    return MDR_OK;
+}
+
+mdr_status mdr_reach_seal(mdr_reach *reach, mdr_error *err) {
+    MDR_TRY(sift_piece(reach, err));
+    if (!reach->extremes.row_count) return MDR_OK;
+    MDR_TRY(drop_piece(reach, err));
+    mdr_batch_free(&reach->values);
+    reach->values = reach->extremes;
+    reach->extremes = (mdr_batch){0};
+    reach->holds_extremes = true;
+    return sort_values(reach, err);
+}
+
+static bool is_hit(const uint64_t *slices, mdr_key_range file, mdr_key_range cube) {
+    for (size_t i = slice_of(file, cube.min), last = slice_of(file, cube.max); i <= last; i++)
+        if (slices[i / 64] >> i % 64 & 1) return true;
+    return false;
+}
+
+mdr_status mdr_reach_narrow(const mdr_reach *reach, size_t target, const mdr_table_file *file,
+                            mdr_candidates *out, mdr_error *err) {
+    const mdr_targets *targets = &reach->change->targets;
+    const mdr_target *stored = &targets->items[target];
+    const uint64_t *slices = reach->slices[target];
+    mdr_file_layout layout = {0};
+    mdr_pruner *pruner;
+    mdr_status status;
+    MDR_CHECK(mdr_pruner_open_leaves(&pruner, file->snapshot, reach->match->is_used, err));
+    MDR_CHECK(mdr_pruner_set_file(pruner, file, err));
+    if (slices)
+        MDR_CHECK(
+            mdr_target_layout(&layout, &targets->chains.items[stored->chain], file->parquet, err));
+    for (size_t i = 0; i < file->parquet->group_count; i++) {
+        const mdr_row_group *group = &file->parquet->groups[i];
+        if (!group->row_count || (layout.grid && !is_hit(slices, stored->keys, layout.cubes[i])) ||
+            !admits(reach, mdr_pruner_group_bounds(pruner, i)))
+            continue;
+        mdr_candidate whole = {{group->first_row, group->row_count}, MDR_MATCHES_SOME};
+        MDR_CHECK(mdr_allocated(MDR_ARRAY_PUSH(out, whole), err));
+    }
+cleanup:
+    mdr_file_layout_free(&layout);
+    mdr_pruner_close(pruner);
+    return status;
+}
+
+mdr_status mdr_reach_select(const mdr_reach *reach, const mdr_batch *batch, mdr_buffer *rows,
+                            size_t *count, mdr_error *err) {
+    /* The positions overwrite the hashes, always behind the one being read. */
+    MDR_TRY(mdr_match_hash(rows, reach->match, batch, err));
+    size_t found = 0;
+    for (uint32_t row = 0; row < batch->row_count; row++) {
+        uint64_t hash;
+        memcpy(&hash, rows->data + row * sizeof hash, sizeof hash);
+        if (bloom_has(reach, hash) && bloom_has(reach, mdr_mix64(hash)))
+            memcpy(rows->data + found++ * sizeof row, &row, sizeof row);
+    }
+    *count = found;
+    return MDR_OK;
+}

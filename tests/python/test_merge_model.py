@@ -1,0 +1,216 @@
+"""Random histories against the same in SQL, and writers and readers at the same time."""
+
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from deltalake import DeltaTable, write_deltalake
+from support import assert_same_rows, delta_rows, report, run, scan
+
+SCHEMA = pa.schema(
+    {"id": pa.int64(), "x": pa.int32(), "y": pa.string(), "p": pa.string(), "v": pa.int64()}
+    | {"at": pa.int64(), "tags": pa.list_(pa.int32())}
+)
+SQL = {
+    "replace": "i.{0}",
+    "keep": "t.{0}",
+    "coalesce": "coalesce(i.{0}, t.{0})",
+    "sum": "coalesce(t.{0} + i.{0}, t.{0}, i.{0})",
+    "min": "least(t.{0}, i.{0})",
+    "max": "greatest(t.{0}, i.{0})",
+}
+
+
+class History:
+    """One table, and its twin in DuckDB."""
+
+    def __init__(self, folder, seed):
+        self.random = random.Random(seed)
+        self.table, self.input = folder / "table", folder / "input.parquet"
+        self.sql = duckdb.connect(config={"threads": 1})
+        self.sql.register("nothing", SCHEMA.empty_table())
+        self.sql.execute("create table t as from nothing")
+        flags = ["--columns", "x,y", "--cube-size", 20, "--file-size", "4KiB"]
+        flags += ["--partition-by", "p"] * (seed % 2)
+        self.partition_by = ["p"] if seed % 2 else None
+        run("append", self.table, self.write(self.insert(600)), *flags)
+
+    def rows(self, count):
+        def maybe(value):
+            return None if self.random.random() < 0.08 else value
+
+        number, low = self.random.randrange, self.random.randrange(40)
+        width = self.random.choice([3, 50])
+        return pa.Table.from_pylist(
+            [
+                {"id": maybe(number(700)), "x": maybe(low + number(width))}
+                | {"y": maybe(f"y{number(12)}"), "p": maybe("ab"[number(2)])}
+                | {"v": maybe(number(100)), "at": maybe(number(9))}
+                | {"tags": maybe([maybe(number(5)) for _ in range(number(3))])}
+                for _ in range(count)
+            ],
+            SCHEMA,
+        )
+
+    def write(self, rows):
+        pq.write_table(rows, self.input)
+        return self.input
+
+    def insert(self, count):
+        rows = self.rows(count)
+        self.sql.register("new", rows)
+        self.sql.execute("insert into t from new")
+        return rows
+
+    def condition(self):
+        low = self.random.randrange(60)
+        return self.random.choice(
+            [f"x between {low} and {low + 2}", f"v < 9 or id = {low}", "y is null", "x > 70"]
+        )
+
+    def append(self):
+        flags = ["--stage"] * self.random.randrange(2)
+        run("append", self.table, self.write(self.insert(self.random.choice([5, 150]))), *flags)
+
+    def delete(self):
+        where = self.condition()
+        (count,) = self.sql.execute(f"delete from t where {where}").fetchone()
+        assert report("delete", self.table, "--where", where)["rows_deleted"] == count
+
+    def optimize(self):
+        run("optimize", self.table, *self.random.choice([[], ["--full"], ["--fraction", 0.5]]))
+
+    def alter(self):
+        run("alter", self.table, "--columns", self.random.choice(["id", "x,y", "y,v", "x"]))
+
+    def outside_append(self):
+        write_deltalake(self.table, self.insert(40), mode="append", partition_by=self.partition_by)
+
+    def outside_delete(self):
+        where = f"v = {self.random.randrange(100)} and x < 20"
+        self.sql.execute(f"delete from t where {where}")
+        DeltaTable(self.table).delete(where)
+
+    def merge(self):
+        chance = self.random.random
+        on = self.random.choice([["id"], ["x", "y"], ["x", "y", "p"], ["id", "x", "y"]])
+        others = [name for name in SCHEMA.names if name not in on and chance() < 0.8]
+        flags = ["--on", ",".join(on), "--duplicates", "fold"]
+        functions = {}
+        for name in others:
+            choices = {"v": list(SQL), "tags": list(SQL)[:3], "y": ["min", "coalesce"]}.get(name)
+            functions[name] = self.random.choice(choices or ["replace"])
+            flags += ["--combine", f"{name}={functions[name]}"]
+        rows = self.rows(self.random.choice([1, 8, 30])).select(on + others)
+        rows = rows.append_column("gone", pa.array([chance() < 0.15 for _ in range(len(rows))]))
+        sequenced, no_insert = "at" in others and chance() < 0.5, chance() < 0.2
+        flags += ["--delete-when", "gone = true"] + ["--no-insert"] * no_insert
+        run("merge", self.table, self.write(rows), *flags, *["--sequence-by", "at"] * sequenced)
+
+        if sequenced:
+            rows = rows.take(
+                sorted(
+                    range(len(rows)),
+                    key=lambda i: rows["at"][i].as_py() or 0 if rows["at"][i].is_valid else -1,
+                )
+            )
+        match = " and ".join(f"t.{name} is not distinct from i.{name}" for name in on)
+        due = (
+            match
+            + " and coalesce(i.at, -1) >= coalesce(t.at, -1)".replace(".at", '."at"') * sequenced
+        )
+        changes = ", ".join(f'"{n}" = ' + SQL[f].format(f'"{n}"') for n, f in functions.items())
+        for number in range(len(rows)):
+            self.sql.register("i", rows.slice(number, 1))
+            if rows["gone"][number].as_py():
+                self.sql.execute(f"delete from t using i where {due}")
+                continue
+            if changes:
+                self.sql.execute(f"update t set {changes} from i where {due}")
+            if not no_insert:
+                unmatched = f"not exists (from t where {match})"
+                self.sql.execute(
+                    f"insert into t by name select * exclude gone from i where {unmatched}"
+                )
+
+    def expected(self):
+        return pa.table(self.sql.sql("from t").arrow())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_random_history_matches_sql_after_each_step(tmp_path, seed):
+    history = History(tmp_path, seed)
+    steps = ["merge"] * 6 + ["delete", "append", "optimize", "optimize", "alter"]
+    steps += ["outside_append", "outside_delete"]
+    for step in history.random.choices(steps, k=20):
+        print(step)
+        getattr(history, step)()
+        assert_same_rows(scan(history.table), history.expected())
+    assert_same_rows(delta_rows(history.table), history.expected())
+    run("verify", history.table)
+
+
+def numbered(folder, count, *flags):
+    rows = pa.table({"id": range(count), "x": [i * 37 % count for i in range(count)]})
+    pq.write_table(rows.append_column("v", pa.array([0] * count)), folder / "start.parquet")
+    layout = ["--columns", "id,x", "--cube-size", 100, "--file-size", "4KiB"]
+    run("append", folder / "table", folder / "start.parquet", *layout, *flags)
+    return folder / "table"
+
+
+def merge_csv(table, text, *flags):
+    return report("merge", table, "-", "--on", "id", *flags, input=text)
+
+
+def test_a_reader_always_sees_one_whole_version(tmp_path):
+    table, stop = numbered(tmp_path, 3000), threading.Event()
+
+    def read():
+        seen = set()
+        while not stop.is_set():
+            rows = scan(table).sort_by("id")
+            assert rows["id"].to_pylist() == list(range(3000))
+            (version,) = set(rows["v"].to_pylist()[::100])
+            seen.add(version)
+        return seen
+
+    with ThreadPoolExecutor() as pool:
+        reader = pool.submit(read)
+        try:
+            for turn in range(1, 13):
+                moved = "".join(f"{i},{i * turn % 3000},{turn}\n" for i in range(0, 3000, 100))
+                merge_csv(table, "id,x,v\n" + moved)
+                if turn % 3 == 0:
+                    run("alter", table, "--cube-size", 100 + turn)
+                    run("optimize", table, "--full")
+        finally:
+            stop.set()
+        assert len(reader.result()) > 1
+
+
+def test_four_writers_lose_nothing_and_insert_a_shared_key_once(tmp_path):
+    table, turns = numbered(tmp_path, 2000, "--stage"), 6
+
+    def write(writer):
+        for turn in range(turns):
+            own = 10_000 + writer * 100 + turn
+            merge_csv(table, f"id,v\n7,1\n{5000 + turn},1\n{own},1\n", "--combine", "sum")
+            if writer == 0:
+                run("optimize", table, "--full")
+            elif writer == 1:
+                assert report("delete", table, "--where", f"id = {100 + turn}")["rows_deleted"] == 1
+            elif writer == 2:
+                run("append", table, "-", input=f"id,v\n{20_000 + turn},9\n")
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, range(4)))
+    expected = {i: 0 for i in range(2000) if not 100 <= i < 100 + turns} | {7: 4 * turns}
+    for turn in range(turns):
+        expected |= {5000 + turn: 4, 20_000 + turn: 9}
+        expected |= {10_000 + writer * 100 + turn: 1 for writer in range(4)}
+    wanted = pa.table({"id": list(expected), "v": list(expected.values())})
+    assert_same_rows(delta_rows(table).select(["id", "v"]), wanted)
