@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "delta/path.h"
+#include "table/partition.h"
 
 struct mdr_binning {
     const mdr_snapshot *snapshot;
@@ -68,7 +68,7 @@ static mdr_status spell(mdr_binning *binning, const mdr_field *column, const mdr
                         const char **out, mdr_error *err) {
     mdr_buffer *text = &binning->text;
     mdr_buffer_clear(text);
-    mdr_partition_value_format(text, column->type, value);
+    mdr_partition_spell(text, column->type, value);
     MDR_TRY(mdr_buffer_status(text, err));
     if (!text->size)
         return mdr_fail(

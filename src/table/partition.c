@@ -1,7 +1,12 @@
 #include "table/partition.h"
 
 #include "base/text.h"
+#include "delta/path.h"
 #include "table/revision.h"
+
+void mdr_partition_spell(mdr_buffer *out, mdr_type type, const mdr_value *value) {
+    mdr_partition_value_format(out, type, value);
+}
 
 mdr_status mdr_partition_identity(mdr_buffer *out, const mdr_snapshot *snapshot,
                                   mdr_properties values, mdr_error *err) {

@@ -10,6 +10,9 @@ typedef struct {
     size_t file_count;
 } mdr_partition;
 
+/* Appends a value as a file's `partition_values` spell it. */
+void mdr_partition_spell(mdr_buffer *out, mdr_type type, const mdr_value *value);
+
 /* Appends bytes that are equal exactly when two files' partition values are, however their writers
  * spelled them. */
 mdr_status mdr_partition_identity(mdr_buffer *out, const mdr_snapshot *snapshot,

@@ -6,6 +6,11 @@
 #include "delta/statistics.h"
 #include "parquet/reader.h"
 
+mdr_status mdr_table_file_location(char **out, const mdr_snapshot *snapshot,
+                                   const mdr_data_file *entry, mdr_error *err) {
+    return mdr_log_path_resolve(out, snapshot->root, entry->path, err);
+}
+
 mdr_status mdr_table_parquet_open(mdr_parquet_file **out, const mdr_snapshot *snapshot,
                                   const mdr_data_file *entry, mdr_error *err) {
     *out = NULL;

@@ -18,6 +18,10 @@ typedef struct {
     uint64_t *deleted; /* Bit `row % 64` of word `row / 64`; NULL without a deletion vector. */
 } mdr_table_file;
 
+/* Where the file lies, however the log spells its path. The caller frees it. */
+mdr_status mdr_table_file_location(char **out, const mdr_snapshot *snapshot,
+                                   const mdr_data_file *entry, mdr_error *err);
+
 /* A file that the log names and storage lacks is MDR_CORRUPT. */
 mdr_status mdr_table_file_open(mdr_table_file **out, const mdr_snapshot *snapshot,
                                const mdr_data_file *entry, mdr_error *err);

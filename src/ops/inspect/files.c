@@ -1,8 +1,8 @@
 #include <meander/inspect.h>
 
 #include "base/text.h"
-#include "delta/path.h"
 #include "ops/inspect/inventory.h"
+#include "table/reader.h"
 #include "table/revision.h"
 
 typedef struct {
@@ -47,7 +47,7 @@ static mdr_status visit_file(file_listing *listing, size_t number, mdr_error *er
         if (placement.tier.is_dealt) info.tier = placement.tier.number;
     }
     char *location;
-    MDR_TRY(mdr_log_path_resolve(&location, snapshot->root, file->path, err));
+    MDR_TRY(mdr_table_file_location(&location, snapshot, file, err));
     info.location = location;
     mdr_status status = listing->visit(listing->state, &info, err);
     mdr_free(location);

@@ -2,9 +2,9 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "delta/path.h"
 #include "source/walk.h"
 #include "table/history.h"
+#include "table/reader.h"
 
 /* A log can spell a path below the table in many ways, through links too. Writers give their files
  * unique names, so an absolute path is also known by its name alone. */
@@ -16,7 +16,7 @@ typedef struct {
 static mdr_status note_file(void *state, const mdr_data_file *file, mdr_error *err) {
     known_files *known = state;
     char *location;
-    MDR_TRY(mdr_log_path_resolve(&location, known->snapshot->root, file->path, err));
+    MDR_TRY(mdr_table_file_location(&location, known->snapshot, file, err));
     bool noted = mdr_map_put(&known->locations, mdr_bytes_of(location), 0);
     if (noted && (file->path[0] == '/' || mdr_location_scheme_size(file->path)))
         noted = mdr_map_put(&known->names, mdr_bytes_of(mdr_location_name(location)), 0);

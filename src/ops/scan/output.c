@@ -2,7 +2,7 @@
 #include "ops/scan/output.h"
 
 #include "base/text.h"
-#include "delta/path.h"
+#include "table/reader.h"
 
 #define DEFAULT_COMPRESSION "zstd:1"
 
@@ -104,7 +104,7 @@ static mdr_status is_same_file(bool *same, const mdr_snapshot *snapshot, const m
                                const mdr_entry *target, mdr_error *err) {
     if (file->size != target->size) return MDR_OK;
     char *location;
-    MDR_TRY(mdr_log_path_resolve(&location, snapshot->root, file->path, err));
+    MDR_TRY(mdr_table_file_location(&location, snapshot, file, err));
     mdr_entry own;
     *same = strcmp(mdr_location_name(location), target->name) == 0 &&
             mdr_store_stat(mdr_store_plain(snapshot->store), location, &own, NULL) == MDR_OK &&
