@@ -33,27 +33,27 @@ mdr_status mdr_file_tiers(mdr_file_tier **out, const mdr_snapshot *snapshot, mdr
                           mdr_error *err) {
     mdr_file_tier *files = *out = mdr_arena_alloc(arena, snapshot->file_count, sizeof *files);
     size_t *run_of_file = mdr_calloc(snapshot->file_count, sizeof *run_of_file);
-    MDR_ARRAY(run_account) runs = {0};
+    run_account *runs = mdr_calloc(snapshot->file_count, sizeof *runs);
+    size_t run_count = 0;
     mdr_map places = {0};
     mdr_status status;
-    MDR_CHECK(mdr_allocated(files && run_of_file, err));
+    MDR_CHECK(mdr_allocated(files && run_of_file && runs, err));
     for (size_t i = 0; i < snapshot->file_count; i++) {
         mdr_placement placement;
         run_of_file[i] = MDR_NONE;
         if (!mdr_file_placement(&placement, snapshot, &snapshot->files[i])) continue;
         size_t *place = mdr_map_entry(&places, mdr_bytes_of(placement.run));
-        MDR_CHECK(mdr_allocated(
-            place && (*place != MDR_NONE || MDR_ARRAY_PUSH(&runs, (run_account){0})), err));
-        if (*place == MDR_NONE) *place = runs.count - 1;
+        MDR_CHECK(mdr_allocated(place, err));
+        if (*place == MDR_NONE) *place = run_count++;
         run_of_file[i] = *place;
-        add_file(&runs.items[*place], &snapshot->files[i], placement.tier);
+        add_file(&runs[*place], &snapshot->files[i], placement.tier);
         files[i] = (mdr_file_tier){placement.tier.dealt_rows > 0, (uint8_t)placement.tier.number};
     }
     for (size_t i = 0; i < snapshot->file_count; i++)
-        if (run_of_file[i] < runs.count) judge(&files[i], &runs.items[run_of_file[i]]);
+        if (run_of_file[i] != MDR_NONE) judge(&files[i], &runs[run_of_file[i]]);
 cleanup:
     mdr_map_free(&places);
-    mdr_free(runs.items);
+    mdr_free(runs);
     mdr_free(run_of_file);
     return status;
 }
