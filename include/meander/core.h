@@ -106,6 +106,12 @@ MDR_API void mdr_session_close(mdr_session *session);
 /* The totals since the session was opened. */
 MDR_API void mdr_session_io(const mdr_session *session, mdr_io_counts *counts);
 
+/* Read amounts as the command line does: "30_000"; "4096", "128MiB" or "1.5GB"; "90s" or "1h30m".
+ * False for any other text. */
+MDR_API bool mdr_count_parse(const char *text, int64_t *count);
+MDR_API bool mdr_size_parse(const char *text, int64_t *bytes);
+MDR_API bool mdr_duration_parse(const char *text, int64_t *total_ms);
+
 /* The library's version, such as "0.1.0". */
 MDR_API const char *mdr_version(void);
 

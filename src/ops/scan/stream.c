@@ -1,11 +1,13 @@
 /* A scan as an Arrow stream. A thread of its own runs the scan, whose workers export their batches
  * into a queue of bounded bytes; get_next() only takes them out. */
 #include <errno.h>
+#include <time.h>
 
 #include "column/arrow.h"
 #include "ops/scan/run.h"
 
 enum { QUEUED_BATCHES_PER_THREAD = 4, QUEUE_SLOTS = 64, STACK_BYTES = 4 << 20 };
+enum { SECOND_NS = 1000000000, POLL_NS = SECOND_NS / 10 };
 
 typedef struct {
     struct ArrowArray array;
@@ -74,12 +76,28 @@ static mdr_status start(scan_stream *stream, mdr_error *err) {
     return stream->started ? MDR_OK : mdr_fail(err, MDR_IO, "cannot start a thread for the scan");
 }
 
+/* Waits briefly for a batch or the end, so that the reader's own thread keeps polling for
+ * cancellation: some hosts learn of an interrupt on no other. */
+static bool await_batch(scan_stream *stream) {
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_nsec += POLL_NS;
+    until.tv_sec += until.tv_nsec / SECOND_NS;
+    until.tv_nsec %= SECOND_NS;
+    pthread_mutex_lock(&stream->lock);
+    if (stream->count == 0 && !stream->ended)
+        pthread_cond_timedwait(&stream->filled, &stream->lock, &until);
+    bool ready = stream->count > 0 || stream->ended;
+    pthread_mutex_unlock(&stream->lock);
+    return ready;
+}
+
 static mdr_status dequeue(scan_stream *stream, struct ArrowArray *out, mdr_error *err) {
     MDR_TRY(mdr_session_poll(stream->scan->snapshot->session, err));
     if (!stream->started) MDR_TRY(start(stream, err));
+    while (!await_batch(stream)) MDR_TRY(mdr_session_poll(stream->scan->snapshot->session, err));
     mdr_status status = MDR_OK;
     pthread_mutex_lock(&stream->lock);
-    while (stream->count == 0 && !stream->ended) pthread_cond_wait(&stream->filled, &stream->lock);
     if (stream->count > 0) {
         *out = stream->queue[stream->first].array;
         stream->bytes -= stream->queue[stream->first].bytes;

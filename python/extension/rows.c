@@ -1,0 +1,68 @@
+/* The operations that add, change and remove rows. */
+#include "binding.h"
+
+bool bind_read_input(bind_call *call, mdr_input *input) {
+    static const bind_field fields[] = {
+        {"rows", BIND_TEXTS, offsetof(mdr_input, locations), offsetof(mdr_input, location_count),
+         .nonzero = true},
+        FIELD(mdr_input, truncate_nanoseconds),
+        FIELD_NAMED("input_format", mdr_input, format),
+        FIELD(mdr_input, types),
+        FIELD(mdr_input, encoding),
+        FIELD(mdr_input, date_order),
+        FIELD(mdr_input, decimal_mark),
+        FIELD(mdr_input, delimiter),
+        FIELD_NONZERO(mdr_input, header_line),
+        FIELD_TEXTS(mdr_input, column_names, column_name_count),
+        FIELD_NAMED("null", mdr_input, null_text),
+        FIELD(mdr_input, blank_rows),
+        {0},
+    };
+    *input = (mdr_input)MDR_INPUT_INIT;
+    PyObject *capsule = bind_take(call, "stream");
+    if (!capsule || !bind_read(call, input, fields)) return false;
+    if (capsule == Py_None) return true;
+    input->stream = PyCapsule_GetPointer(capsule, "arrow_array_stream");
+    return input->stream;
+}
+
+static void collect_column(void *call, const char *name, const char *type) {
+    static const bind_field fields[] = {
+        FIELD_NAMED("name", mdr_property, key), FIELD_NAMED("type", mdr_property, value), {0}};
+    bind_collect(call, &(mdr_property){name, type}, fields, NULL);
+}
+
+static PyObject *append(bind_call *call) {
+    static const bind_field option_fields[] = {
+        FIELD(mdr_append_options, dry_run),
+        FIELD(mdr_append_options, stage),
+        FIELD_TEXTS(mdr_append_options, partition_by, partition_by_count),
+        FIELD(mdr_append_options, new_columns),
+        FIELD(mdr_append_options, txn_app),
+        FIELD(mdr_append_options, txn_number),
+        {0},
+    };
+    static const bind_field result_fields[] = {
+        FIELD(mdr_append_result, write),           FIELD(mdr_append_result, created),
+        FIELD(mdr_append_result, already_applied), FIELD(mdr_append_result, rows_read),
+        FIELD(mdr_append_result, columns_added),   {0},
+    };
+    mdr_input input;
+    mdr_layout_options layout;
+    mdr_append_options options = MDR_APPEND_OPTIONS_INIT;
+    mdr_append_result result = MDR_APPEND_RESULT_INIT;
+    options.layout = &layout;
+    options.new_column = collect_column;
+    options.new_column_state = call;
+    if (!bind_read_input(call, &input) || !bind_read_layout(call, &layout) ||
+        !bind_read(call, &options, option_fields) ||
+        !BIND_RUN(call,
+                  mdr_append(call->session, call->location, &input, &options, &result, &call->err)))
+        return NULL;
+    return bind_with_items(bind_record(&result, result_fields), "new_columns", call);
+}
+
+const bind_operation bind_row_operations[] = {
+    {"append", append},
+    {0},
+};

@@ -1,0 +1,53 @@
+"""Meander keeps Delta tables clustered on several columns, a little at a time.
+
+>>> table = meander.convert("flights", columns=["date", "delay"])
+>>> table.optimize()
+>>> table.scan("delay > 120").to_arrow()
+"""
+
+from . import _native, options, results, storage
+from .arrow import Batch
+from .errors import (
+    CancelledError,
+    CommitUnknownError,
+    ConflictError,
+    CorruptError,
+    Error,
+    ExistsError,
+    InvalidError,
+    MeanderWarning,
+    NotFoundError,
+    OutOfMemoryError,
+    StorageError,
+    UnsupportedError,
+)
+from .progress import Progress
+from .scan import Scan
+from .table import Table, append, convert
+from .table import open as open  # Not in __all__, where `import *` would hide Python's own.
+
+__version__ = _native.version
+
+__all__ = [
+    "Batch",
+    "CancelledError",
+    "CommitUnknownError",
+    "ConflictError",
+    "CorruptError",
+    "Error",
+    "ExistsError",
+    "InvalidError",
+    "MeanderWarning",
+    "NotFoundError",
+    "OutOfMemoryError",
+    "Progress",
+    "Scan",
+    "StorageError",
+    "Table",
+    "UnsupportedError",
+    "append",
+    "convert",
+    "options",
+    "results",
+    "storage",
+]

@@ -1,0 +1,129 @@
+"""Running the library's operations so that Ctrl-C, progress and warnings reach the caller.
+
+Python handles signals only on its main thread, and only while that runs Python. So an operation
+runs on a thread of its own, and the caller waits for it in short steps.
+"""
+
+import contextvars
+import inspect
+import threading
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from . import _native
+from .errors import CommitUnknownError, MeanderWarning
+from .options import Settings
+from .progress import Progress, _Display
+from .results import IOCounts
+
+_STEP_SECONDS = 0.1
+
+
+def split_settings(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The keywords that are settings, and the others."""
+    others = dict(keywords)
+    return {name: others.pop(name) for name in Settings.__optional_keys__ if name in others}, others
+
+
+def _warn_caller(message: str) -> None:
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__package__") == __package__:
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, MeanderWarning, stacklevel=level)
+
+
+class _Job:
+    """A function that runs at most once, on whichever thread claims it."""
+
+    def __init__(self, function: Callable[[], Any]) -> None:
+        self._function = function
+        self._claimed = threading.Lock()
+        self.ended = threading.Event()
+        self.result: Any = None
+        self.error: BaseException | None = None
+
+    def run(self) -> None:
+        if not self._claimed.acquire(blocking=False):
+            return
+        try:
+            self.result = self._function()
+        except BaseException as error:
+            self.error = error
+        finally:
+            self.ended.set()
+
+    def start(self) -> None:
+        context = contextvars.copy_context()
+        try:
+            threading.Thread(target=context.run, args=[self.run], daemon=True).start()
+        except RuntimeError:  # No thread can start, as in a function registered with atexit.
+            self.run()
+
+    def withdraw_or_wait(self) -> None:
+        if not self._claimed.acquire(blocking=False):
+            self.ended.wait()
+
+
+class Session:
+    """The library's session. Each call has its own, and so its own counts and cancellation."""
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        settings = dict(settings)
+        progress = settings.pop("progress", None)
+        if not (progress is None or isinstance(progress, bool) or callable(progress)):
+            raise TypeError("progress must be True, False or a function")
+        self._progress = _Display() if progress is True else progress
+        self.handle = _native.open_session(settings)
+
+    def call(self, operation: str, /, **keywords: Any) -> Any:
+        """Run an operation that does not wait, on this thread."""
+        return _native.call(self.handle, operation, keywords)
+
+    def run(self, operation: str, /, **keywords: Any) -> Any:
+        """Run an operation. A result that is a dict gains `io`."""
+        before = _native.io_counts(self.handle)
+        job = _Job(lambda: _native.call(self.handle, operation, keywords))
+        try:
+            self._await(job)
+        finally:
+            self.end_progress()
+        self.relay_warnings()
+        if job.error:
+            try:
+                raise job.error
+            finally:
+                job.error = None  # Or a cycle keeps the input alive until the next collection.
+        if isinstance(job.result, dict):
+            after = _native.io_counts(self.handle)
+            job.result["io"] = IOCounts(**{key: after[key] - before[key] for key in after})
+        return job.result
+
+    def _await(self, job: _Job) -> None:
+        try:
+            job.start()
+            while not job.ended.wait(_STEP_SECONDS):
+                self.relay_progress()
+            self.relay_progress()
+        except BaseException:
+            # A second Ctrl-C ends this wait. The job then stays cancelled, and tidies up alone.
+            _native.cancel(self.handle, 1)
+            job.withdraw_or_wait()
+            _native.cancel(self.handle, -1)
+            if isinstance(job.error, CommitUnknownError):
+                _warn_caller(str(job.error))
+            raise
+
+    def relay_progress(self) -> None:
+        if self._progress and (news := _native.take_progress(self.handle)):
+            stage, unit, done, total = news
+            self._progress(Progress(stage, unit, done, total or None))
+
+    def end_progress(self) -> None:
+        if isinstance(self._progress, _Display):
+            self._progress.clear()
+
+    def relay_warnings(self) -> None:
+        waiting = _native.warnings(self.handle)
+        while waiting:
+            _warn_caller(waiting.pop(0))

@@ -1,0 +1,255 @@
+"""What calls return. Attributes are named like the keys of the command line's JSON, and sizes are
+bytes. Later releases may add attributes."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class IOCounts:
+    """Calls and bytes at the storage interface."""
+
+    lists: int
+    reads: int
+    writes: int
+    bytes_read: int
+    bytes_written: int
+
+
+@dataclass(frozen=True)
+class Result:
+    """What all results have."""
+
+    io: IOCounts = field(repr=False)
+
+
+@dataclass(frozen=True)
+class WriteResult(Result):
+    """What a write did."""
+
+    committed: bool
+    """False when there was nothing to do, and on a dry run."""
+    version: int | None
+    """The table's version afterwards. None when there is still no table."""
+    files_added: int
+    files_removed: int
+    rows_written: int
+
+
+@dataclass(frozen=True)
+class ConvertResult(WriteResult):
+    """Of `convert`."""
+
+    created: bool
+    """The folder had no log. From now on it must be read as a Delta table."""
+    from_qbeast: bool
+    revision: int
+    files_staged: int
+    bytes_staged: int
+    adopted: list[str]
+
+
+@dataclass(frozen=True)
+class AlterResult(WriteResult):
+    """Of `Table.alter`."""
+
+    revision: int
+    previous_revision: int
+
+
+@dataclass(frozen=True)
+class OptimizeResult(WriteResult):
+    """Of `Table.optimize`."""
+
+    commits: int
+    files_to_rewrite: int
+    bytes_to_rewrite: int
+    """As planned, on a dry run too."""
+    bytes_remaining: int
+    """What it would also have rewritten, but for a fraction or limit."""
+    temporary_bytes: int
+    """On a dry run: an estimate of the space that spilling needs."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column, or a field ("a.b"), that a write added."""
+
+    name: str
+    type: str
+
+
+@dataclass(frozen=True)
+class AppendResult(WriteResult):
+    """Of `append` and `Table.append`."""
+
+    created: bool
+    already_applied: bool
+    """The application had reached this `txn`, so no input was read."""
+    rows_read: int
+    columns_added: int
+    new_columns: list[Column]
+
+
+@dataclass(frozen=True)
+class VacuumResult(WriteResult):
+    """Of `Table.vacuum`. On a dry run, the deleted files are those that would be."""
+
+    files_deleted: int
+    bytes_deleted: int
+    files_retained: int
+    bytes_retained: int
+    files_unknown: int
+    bytes_unknown: int
+    deleted: list[str] = field(repr=False)
+    unknown: list[str] = field(repr=False)
+    """Neither the log's nor Meander's, and so kept."""
+
+
+@dataclass(frozen=True)
+class RestoreResult(WriteResult):
+    """Of `Table.restore`."""
+
+    files_to_add: int
+    files_to_remove: int
+    metadata_differs: bool
+
+
+@dataclass(frozen=True)
+class RekeyResult(WriteResult):
+    """Of `Table.rekey`."""
+
+    files_rekeyed: int
+
+
+@dataclass(frozen=True)
+class SaveResult(Result):
+    """Of `Scan.save`."""
+
+    version: int | None
+    rows: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Explanation(Result):
+    """What a scan reads, and what it skips."""
+
+    version: int | None
+    files_total: int
+    files_read: int
+    cubes_read: int
+    rows_total: int
+    rows_read: int
+    columns_total: int
+    columns_read: int
+    files_pruned_by_partition: int
+    files_pruned_by_statistics: int
+    cubes_pruned: int
+    rows_pruned_by_partition: int
+    rows_pruned_by_file: int
+    rows_pruned_by_cube: int
+    rows_pruned_by_page: int
+    files_pruned_by_sample: int
+    rows_pruned_by_sample: int
+    sample_note: str | None
+    """Why a sample reads more than it needs to, and the way out."""
+
+
+@dataclass(frozen=True)
+class FileTotals:
+    """Some of a table's files. Deleted rows are not counted."""
+
+    files: int
+    rows: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Status(Result):
+    """How well a table is clustered, and what is worth doing next."""
+
+    version: int | None
+    """None for Parquet files without a log."""
+    revision: int
+    """0 before the table is converted."""
+    columns: list[str]
+    curve: str | None
+    cube_size: int | None
+    file_size: int | None
+    sampling: bool
+    partition_columns: list[str]
+    partitions: int
+    indexed: FileTotals
+    outdated: FileTotals
+    """The indexed files of earlier revisions."""
+    to_deal: FileTotals
+    """The files that `optimize` will deal into sampling tiers again."""
+    staging: FileTotals
+    staging_share: float
+    runs: int
+    most_runs: int
+    """In one partition."""
+    small_files: int
+    expected_share_read: dict[str, float | None]
+    """By index column: the share of rows that a filter for one of its values cannot skip."""
+    unknown_files: list[str]
+    advice: str
+    next_command: str | None
+
+
+@dataclass(frozen=True)
+class File:
+    """A live data file."""
+
+    path: str
+    location: str
+    rows: int
+    rows_deleted: int
+    bytes: int
+    modified_ms: int
+    partition: dict[str, str | None]
+    revision: int
+    """0 in staging, where the rest is None."""
+    run: str | None
+    key_min: str | None
+    key_max: str | None
+    tier: int | None
+    """For sampling: from 0, the smallest, to 3."""
+
+
+@dataclass(frozen=True)
+class Commit:
+    """An entry of the log. What its writer left out is None."""
+
+    version: int
+    timestamp_ms: int
+    operation: str | None
+    engine: str | None
+    parameters: dict[str, Any] | None
+    metrics: dict[str, Any] | None
+    files_added: int
+    files_removed: int
+    bytes_added: int
+    bytes_removed: int
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Damage that `Table.verify` found."""
+
+    kind: str
+    path: str | None
+    """Of the data file. None for other faults."""
+    message: str
+
+
+@dataclass(frozen=True)
+class Verification(Result):
+    """Of `Table.verify`."""
+
+    version: int | None
+    files: int
+    rows: int
+    bytes: int
+    faults: list[Fault]

@@ -1,0 +1,103 @@
+"""Reading rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from . import _native
+from ._session import Session
+from .arrow import _batch_of, _library, _pyarrow_if_installed
+from .options import Location
+from .results import Explanation, SaveResult
+
+
+class Scan:
+    """A query, pinned to the version at which `Table.scan` made it.
+
+    It can be read any number of times, and from many threads. Row order is unspecified. Pass it to
+    anything that takes an Arrow stream: `pyarrow.table(scan)`, `polars.DataFrame(scan)`, or
+    DuckDB's `FROM scan`.
+    """
+
+    version: int | None
+    """None for Parquet files without a log."""
+
+    def __init__(self, session: Session, handle: object, version: int | None) -> None:
+        self._session = session
+        self._handle = handle
+        self.version = version
+
+    def __repr__(self) -> str:
+        return f"<meander.Scan of version {self.version}>"
+
+    def __arrow_c_schema__(self) -> object:
+        return self._session.call("scan_schema", scan=self._handle)
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object:
+        return self._session.call("scan_stream", scan=self._handle)
+
+    def batches(self) -> Iterator[Any]:
+        """Give the rows a batch at a time, within the memory budget.
+
+        Each is a `pyarrow.RecordBatch` or, where PyArrow is not installed, a `Batch`.
+        """
+        pyarrow = _pyarrow_if_installed()
+        stream = self.__arrow_c_stream__()
+        try:
+            while capsules := _native.next_batch(stream):
+                self._session.relay_progress()
+                self._session.relay_warnings()
+                yield _batch_of(capsules, pyarrow)
+            self._session.relay_warnings()
+        finally:
+            del stream  # Stops its threads, even while a traceback keeps this frame.
+            self._session.end_progress()
+
+    def to_arrow(self) -> Any:
+        """Read all rows into a `pyarrow.Table`."""
+        pyarrow = _library("pyarrow", "to_arrow()")
+        return pyarrow.Table.from_batches(self.batches(), pyarrow.schema(self))
+
+    def to_pandas(self) -> Any:
+        """Read all rows into a `pandas.DataFrame`, by way of PyArrow."""
+        return self.to_arrow().to_pandas()
+
+    def to_polars(self) -> Any:
+        """Read all rows into a `polars.DataFrame`."""
+        polars = _library("polars", "to_polars()")
+        frames = [polars.DataFrame(batch) for batch in self.batches()]
+        return polars.concat(frames, rechunk=False) if frames else polars.DataFrame(self)
+
+    def count(self) -> int:
+        """Count the rows. Those that statistics prove to match are not read."""
+        rows: int = self._session.run("scan_count", scan=self._handle)
+        return rows
+
+    def explain(self) -> Explanation:
+        """Work out what reading to the end takes, from metadata alone."""
+        found = self._session.run("scan_explain", scan=self._handle)
+        return Explanation(version=self.version, **found)
+
+    def save(
+        self,
+        output: Location,
+        *,
+        format: str | None = None,
+        compression: str | None = None,
+        guard_formulas: bool = False,
+    ) -> SaveResult:
+        """Write the rows to a file, which appears whole or not at all.
+
+        Args:
+            format: "csv", "jsonl", "json", "table" or "parquet". Default: by the extension.
+            compression: For Parquet, as in `Layout`.
+            guard_formulas: For CSV: put ' before text that a spreadsheet would run.
+        """
+        done = self._session.run(
+            "scan_save",
+            scan=self._handle,
+            location=output,
+            format=format,
+            compression=compression,
+            guard_formulas=guard_formulas,
+        )
+        return SaveResult(version=self.version, **done)

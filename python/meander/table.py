@@ -1,0 +1,354 @@
+"""Tables, and the operations on them."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from . import results
+from ._session import Session, split_settings
+from .arrow import Rows, _input_keywords
+from .errors import CorruptError, InvalidError
+from .options import Duration, Layout, LayoutAndReading, Location, Names, Settings, Size
+from .scan import Scan
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:/")
+
+
+def _anchored(location: Location) -> str:
+    """So that a table stays the same one when the working folder changes."""
+    text = os.fspath(location)
+    if not isinstance(text, str):
+        raise TypeError("location must be a string or a path")
+    if not text or os.path.isabs(text) or _URL.match(text):
+        return text
+    return os.path.join(os.getcwd(), text)
+
+
+def _txn_keywords(txn: tuple[str, int] | str | None) -> dict[str, Any]:
+    if txn is None:
+        return {}
+    if isinstance(txn, str) and (match := re.fullmatch(r"(.+):([0-9]+)", txn)):
+        txn = match[1], int(match[2])
+    if not isinstance(txn, tuple) or len(txn) != 2 or not txn[0] or txn[1] is None:
+        raise InvalidError('txn must be (APP, NUMBER), such as ("loader", 42)')
+    return {"txn_app": txn[0], "txn_number": txn[1]}
+
+
+def _with_columns(done: dict[str, Any]) -> dict[str, Any]:
+    return done | {"new_columns": [results.Column(**item) for item in done["new_columns"]]}
+
+
+def _with_command(found: dict[str, Any]) -> dict[str, Any]:
+    arguments = found.pop("next_arguments")
+    return found | {"next_command": shlex.join(["meander", *arguments]) if arguments else None}
+
+
+class Table:
+    """A table's location, and the settings to use it with. Get one from `open`, `convert` or
+    `append`.
+
+    Each call sees the table's latest version, and takes the keywords of `Settings`. A table holds
+    nothing open, can be shared among threads, and can be pickled.
+    """
+
+    location: str
+    result: Any
+    """What the `convert` or `append` that returned this table did. None after `open`."""
+
+    def __init__(self, location: Location, **settings: Unpack[Settings]) -> None:
+        self.location = _anchored(location)
+        self.result = None
+        self._settings: dict[str, Any] = dict(settings)
+
+    def __repr__(self) -> str:
+        return f"meander.Table({self.location!r})"
+
+    def _session(self, settings: Mapping[str, Any]) -> Session:
+        merged: dict[str, Any] = {**self._settings, **settings}
+        if self._settings.get("options") and settings.get("options"):
+            merged["options"] = {**self._settings["options"], **settings["options"]}
+        return Session(merged)
+
+    def _run(self, operation: str, /, **keywords: Any) -> Any:
+        settings, others = split_settings(keywords)
+        done = self._session(settings).run(operation, location=self.location, **others)
+        if isinstance(done, dict) and done.get("version") == -1:
+            done["version"] = None
+        return done
+
+    def alter(
+        self, *, columns: Names | None = None, dry_run: bool = False, **layout: Unpack[Layout]
+    ) -> results.AlterResult:
+        """Open a revision with other index columns or another layout. It moves no data."""
+        return results.AlterResult(**self._run("alter", columns=columns, dry_run=dry_run, **layout))
+
+    def optimize(
+        self,
+        *,
+        revision: int | None = None,
+        fraction: float | None = None,
+        full: bool = False,
+        where: str | None = None,
+        max_bytes: Size | None = None,
+        max_duration: Duration | None = None,
+        dry_run: bool = False,
+        **settings: Unpack[Settings],
+    ) -> results.OptimizeResult:
+        """Cluster the staged files, and join runs of similar size.
+
+        Args:
+            revision: Take only this revision's files. 0 is staging.
+            fraction: Take the oldest of those files, or of staging, up to this share of the bytes.
+            full: Leave one run in each partition.
+            where: A filter on partition columns.
+            max_bytes: Take on no more than this, most useful work first.
+            max_duration: Start no partition after this long.
+        """
+        done = self._run(
+            "optimize",
+            revision=revision,
+            fraction=fraction,
+            full=full,
+            where=where,
+            max_bytes=max_bytes,
+            max_duration=max_duration,
+            dry_run=dry_run,
+            **settings,
+        )
+        return results.OptimizeResult(**done)
+
+    def append(
+        self,
+        rows: Rows,
+        *,
+        columns: Names | None = None,
+        partition_by: Names | None = None,
+        stage: bool = False,
+        new_columns: str | None = None,
+        txn: tuple[str, int] | str | None = None,
+        dry_run: bool = False,
+        **keywords: Unpack[LayoutAndReading],
+    ) -> results.AppendResult:
+        """Add rows in one commit, clustered as they are written.
+
+        Args:
+            rows: Anything with `__arrow_c_stream__`, or Parquet, CSV or JSON Lines files.
+            columns: The index columns, with which a missing table is created.
+            partition_by: The partition columns of a new table.
+            stage: Leave the rows in staging, for a later `optimize`.
+            new_columns: For columns that the table lacks: "error" (default), "add" or "ignore".
+            txn: An application and a number. Nothing is done if it has reached that number.
+        """
+        done = self._run(
+            "append",
+            columns=columns,
+            partition_by=partition_by,
+            stage=stage,
+            new_columns=new_columns,
+            dry_run=dry_run,
+            **_txn_keywords(txn),
+            **_input_keywords(rows),
+            **keywords,
+        )
+        return results.AppendResult(**_with_columns(done))
+
+    def scan(
+        self,
+        where: str | None = None,
+        *,
+        select: Names | None = None,
+        sample: float | None = None,
+        version: int | None = None,
+        limit: int | None = None,
+        **settings: Unpack[Settings],
+    ) -> Scan:
+        """Make a query. No rows are read yet.
+
+        Args:
+            where: A SQL filter, such as "delay > 120 AND origin IN ('SFO', 'OAK')".
+            select: Columns or struct fields ("a.b"), in the order wanted.
+            sample: Each row's chance of being given. `seed` chooses the sample.
+            version: An earlier version to read.
+            limit: The most rows to give.
+        """
+        session = self._session(settings)
+        handle, pinned = session.run(
+            "scan",
+            location=self.location,
+            where=where,
+            select=select,
+            sample=sample,
+            version=version,
+            limit=limit,
+        )
+        return Scan(session, handle, None if pinned < 0 else pinned)
+
+    def explain(self, where: str | None = None, **keywords: Any) -> results.Explanation:
+        """Work out what `scan`, with the same arguments, would read and skip."""
+        return self.scan(where, **keywords).explain()
+
+    def status(
+        self,
+        *,
+        where: str | None = None,
+        version: int | None = None,
+        unknown_files: bool = False,
+        **settings: Unpack[Settings],
+    ) -> results.Status:
+        """Tell how well the table is clustered, and what is worth doing next.
+
+        Args:
+            where: Describe only the files that can match this filter.
+            unknown_files: Also list the folder, for files that the log does not know.
+        """
+        found = self._run(
+            "status", where=where, version=version, unknown_files=unknown_files, **settings
+        )
+        found |= {key: found[key] or None for key in ("cube_size", "file_size")}
+        for key in ("staging", "indexed", "outdated", "to_deal"):
+            found[key] = results.FileTotals(**found[key])
+        return results.Status(**_with_command(found))
+
+    def files(
+        self, *, where: str | None = None, version: int | None = None, **settings: Unpack[Settings]
+    ) -> list[results.File]:
+        """List the live files that can match `where`, oldest first."""
+        files = self._run("files", where=where, version=version, **settings)
+        for file in files:
+            file["tier"] = None if file["tier"] < 0 else file["tier"]
+            for key in ("key_min", "key_max"):
+                file[key] = f"{file[key]:016x}" if file["run"] else None
+        return [results.File(**file) for file in files]
+
+    def history(
+        self, *, limit: int | None = None, **settings: Unpack[Settings]
+    ) -> list[results.Commit]:
+        """List the commits that the log still holds, newest first."""
+        commits = self._run("history", limit=limit, **settings)
+        for commit in commits:
+            commit |= {key: json.loads(commit[key] or "null") for key in ("parameters", "metrics")}
+        return [results.Commit(**commit) for commit in commits]
+
+    def verify(
+        self, *, version: int | None = None, quick: bool = False, **settings: Unpack[Settings]
+    ) -> results.Verification:
+        """Check the log, and every live file against it and against its own checksums.
+
+        Args:
+            quick: Read the log and the footers, and no data page.
+
+        Raises:
+            CorruptError: There is damage. Its `faults` lists all of it.
+        """
+        found = self._run("verify", version=version, quick=quick, **settings)
+        faults = [results.Fault(**fault) for fault in found.pop("faults")]
+        if damage := found.pop("damage"):
+            error = CorruptError(damage)
+            error.faults = faults
+            raise error
+        return results.Verification(faults=faults, **found)
+
+    def vacuum(
+        self,
+        *,
+        retain: Duration | None = None,
+        retain_uncommitted: Duration | None = None,
+        force: bool = False,
+        dry_run: bool = False,
+        **settings: Unpack[Settings],
+    ) -> results.VacuumResult:
+        """Delete the files that recent versions no longer need, and those of failed jobs.
+
+        Args:
+            retain: Keep what any version of this period needs. Default: the table's, or 7 days.
+            retain_uncommitted: Keep the files that a running job of this age may yet commit.
+            force: Allow periods shorter than the defaults.
+        """
+        done = self._run(
+            "vacuum",
+            retain=retain,
+            retain_uncommitted=retain_uncommitted,
+            force=force,
+            dry_run=dry_run,
+            **settings,
+        )
+        findings = done.pop("findings")
+        return results.VacuumResult(
+            deleted=[file["path"] for file in findings if file["deleted"]],
+            unknown=[file["path"] for file in findings if not file["deleted"]],
+            **done,
+        )
+
+    def restore(
+        self, version: int, *, dry_run: bool = False, **settings: Unpack[Settings]
+    ) -> results.RestoreResult:
+        """Commit a version with the files, schema and settings of an earlier one."""
+        done = self._run("restore", version=version, dry_run=dry_run, **settings)
+        return results.RestoreResult(**done)
+
+    def rekey(self, *, dry_run: bool = False, **settings: Unpack[Settings]) -> results.RekeyResult:
+        """Move an encrypted table to another master key, without rewriting data.
+
+        Name the key in `options`, by "new-key-file", or by "new-key-service" and "new-key-id".
+        Afterwards, open the table with the new key.
+        """
+        return results.RekeyResult(**self._run("rekey", dry_run=dry_run, **settings))
+
+
+def open(location: Location, **settings: Unpack[Settings]) -> Table:
+    """Open a Delta table or, for reading only, a Parquet file, folder or glob."""
+    table = Table(location, **settings)
+    table._run("open")
+    return table
+
+
+def convert(
+    location: Location,
+    columns: Names | None = None,
+    *,
+    partition_types: Mapping[str, str] | None = None,
+    adopt: bool = False,
+    dry_run: bool = False,
+    **keywords: Unpack[Layout],
+) -> Table:
+    """Mark a Parquet folder or Delta table for clustering. It moves no data.
+
+    From then on, a folder must be read as a Delta table. The table's `result` is a `ConvertResult`.
+
+    Args:
+        columns: One to eight index columns or struct fields ("a.b").
+        partition_types: For a Parquet folder, types of partition columns: {"day": "date"}.
+        adopt: Stage the Parquet files in a table's folder that its log never named.
+    """
+    settings, layout = split_settings(keywords)
+    table = Table(location, **settings)
+    done = table._run(
+        "convert",
+        columns=columns,
+        partition_types=partition_types,
+        adopt=adopt,
+        dry_run=dry_run,
+        **layout,
+    )
+    adopted = [file["path"] for file in done.pop("adopted")]
+    table.result = results.ConvertResult(adopted=adopted, **done)
+    return table
+
+
+def append(location: Location, rows: Rows, **keywords: Any) -> Table:
+    """Add rows to a table, which `columns` creates if it is missing.
+
+    It takes the keywords of `Table.append`, and the table's `result` is an `AppendResult`.
+    """
+    settings, others = split_settings(keywords)
+    table = Table(location, **settings)
+    table.result = table.append(rows, **others)
+    return table
