@@ -76,11 +76,21 @@ static mdr_status apply_record(replay *state, const mdr_node *action, const char
     return mdr_allocated(MDR_ARRAY_PUSH(records, record), err);
 }
 
+static void note_engine(mdr_log_state *log, const mdr_node *info) {
+    static const char spark[] = "Apache-Spark/";
+    const mdr_node *engine = mdr_node_get(info, "engineInfo", MDR_NODE_STRING);
+    int64_t time_ms = mdr_node_integer(info, "timestamp", 0);
+    if (engine && engine->text.size >= strlen(spark) &&
+        memcmp(engine->text.data, spark, strlen(spark)) == 0)
+        log->spark_commit_ms = MDR_MAX(log->spark_commit_ms, time_ms);
+}
+
 static mdr_status apply(void *context, const mdr_node *action, mdr_error *err) {
     replay *state = context;
     mdr_log_state *log = state->log;
     if (mdr_action_is(action, "add")) return apply_file(state, action, true, err);
     if (mdr_action_is(action, "remove")) return apply_file(state, action, false, err);
+    if (mdr_action_is(action, "commitInfo")) note_engine(log, action);
     if (mdr_action_is(action, "metaData") && !log->metadata.schema)
         return mdr_metadata_read(&log->metadata, action, &log->arena, err);
     if (mdr_action_is(action, "protocol") && !log->protocol.reader_version)

@@ -24,6 +24,7 @@ typedef struct mdr_log_state {
     mdr_file_array files;      /* Live, oldest first. */
     mdr_file_array tombstones; /* `modified_ms` is the time of removal. */
     mdr_record_array applications, domains;
+    int64_t spark_commit_ms; /* The time of Spark's last among the commits read, or 0. */
     mdr_arena arena;
 } mdr_log_state;
 

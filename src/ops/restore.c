@@ -104,7 +104,7 @@ static mdr_status attempt(void *context, mdr_error *err) {
         mdr_transaction_rewind_metadata(transaction, state->older, &result->metadata_differs, err));
     MDR_CHECK(subtract(&leaving, latest, state->older, err));
     MDR_CHECK(subtract(&state->returning, state->older, latest, err));
-    MDR_CHECK(mdr_parallel(latest->session->options.threads, state->returning.count,
+    MDR_CHECK(mdr_parallel(mdr_store_request_threads(latest->store), state->returning.count,
                            check_returning, state, err));
     result->write.version = latest->version;
     result->files_to_add = state->returning.count;

@@ -174,7 +174,8 @@ static mdr_status run(vacuum *state, const mdr_table *table, mdr_error *err) {
 
     state->meter = (mdr_meter){table->session, "deleting", "files", state->result.files_deleted};
     if (!state->options.dry_run)
-        MDR_TRY(mdr_parallel(table->session->options.threads, count, delete_file, state, err));
+        MDR_TRY(
+            mdr_parallel(mdr_store_request_threads(table->store), count, delete_file, state, err));
     for (size_t i = 0; state->options.found && i < count; i++) {
         const verdict *item = &state->verdicts[i];
         if (item->is_reported)

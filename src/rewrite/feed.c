@@ -1,18 +1,18 @@
 #include "rewrite/feed.h"
 
-#include "base/parallel.h"
 #include "base/system.h"
+#include "base/turns.h"
 #include "layout/keyer.h"
 #include "layout/tiers.h"
 #include "rewrite/row_sizes.h"
 
-#define SLICES_PER_THREAD 8 /* So that the threads end at about the same time. */
+#define SLICES_PER_THREAD 8              /* So that the threads end at about the same time. */
+#define LEAST_READER_BYTES (8 * MDR_MIB) /* Since a reader's cost is not always known. */
 
 typedef struct {
     mdr_keyer *keyer;
     mdr_guard guard;
     mdr_buffer zero_keys;
-    uint64_t random; /* Set anew for each slice, so that tiers do not depend on timing. */
 } worker;
 
 typedef struct {
@@ -27,17 +27,20 @@ static bool has_given_up(feeding *feed) {
     return atomic_load(&feed->bytes) > feed->options->most_bytes;
 }
 
-static mdr_status deal_tiers(worker *self, uint64_t **keys, size_t count, mdr_error *err) {
+static mdr_status deal_tiers(worker *self, uint64_t **keys, size_t count, uint64_t *random,
+                             mdr_error *err) {
     if (!*keys) {
         *keys = mdr_buffer_reset(&self->zero_keys, count * sizeof **keys);
         if (!*keys) return mdr_no_memory(err);
         memset(*keys, 0, count * sizeof **keys);
     }
-    mdr_tiers_deal(*keys, count, &self->random);
+    mdr_tiers_deal(*keys, count, random);
     return MDR_OK;
 }
 
-static mdr_status feed_batch(feeding *feed, size_t number, const mdr_batch *batch, mdr_error *err) {
+static mdr_status feed_batch(feeding *feed, const mdr_batch *batch, uint64_t *random,
+                             mdr_error *err) {
+    size_t number = mdr_turn();
     const mdr_feed_options *options = feed->options;
     worker *self = &feed->workers[number];
     if (options->most_bytes)
@@ -48,26 +51,27 @@ static mdr_status feed_batch(feeding *feed, size_t number, const mdr_batch *batc
         if (!self->keyer) MDR_TRY(mdr_keyer_open(&self->keyer, options->grid, err));
         MDR_TRY(mdr_keyer_keys(self->keyer, batch, &options->sort->ties, &keys, err));
     }
-    if (options->tier_seed) MDR_TRY(deal_tiers(self, &keys, batch->row_count, err));
+    if (options->tier_seed) MDR_TRY(deal_tiers(self, &keys, batch->row_count, random, err));
     MDR_TRY(mdr_guard_add(&self->guard, batch, err));
     MDR_TRY(mdr_sorter_add(feed->sorter, number, batch, keys, err));
     if (options->fed) MDR_TRY(options->fed(options->state, batch->row_count, err));
     return mdr_session_poll(mdr_store_session(options->sort->store), err);
 }
 
-static mdr_status feed_slice(void *state, size_t index, size_t number, mdr_error *err) {
+static mdr_status feed_slice(void *state, size_t index, size_t thread, mdr_error *err) {
+    (void)thread;
     feeding *feed = state;
     const mdr_source *source = feed->options->source;
     mdr_stream *stream;
     if (has_given_up(feed)) return MDR_OK;
-    if (feed->options->tier_seed)
-        feed->workers[number].random = mdr_mix64(*feed->options->tier_seed + index);
+    /* Each slice has its own, so that tiers do not depend on timing. */
+    uint64_t random = feed->options->tier_seed ? mdr_mix64(*feed->options->tier_seed + index) : 0;
     MDR_TRY(source->read(source, &feed->requests.items[index], &stream, NULL, err));
     mdr_status status = MDR_OK;
     for (mdr_batch *batch; !has_given_up(feed);) {
         MDR_CHECK(mdr_stream_next(stream, &batch, err));
         if (!batch) break;
-        MDR_CHECK(feed_batch(feed, number, batch, err));
+        MDR_CHECK(feed_batch(feed, batch, &random, err));
     }
 cleanup:
     mdr_stream_close(stream);
@@ -89,6 +93,16 @@ static bool plan_requests(feeding *feed) {
     return true;
 }
 
+/* Readers that wait for storage while others compute are paid for with rows that would be kept. */
+static size_t afford_extra_readers(mdr_sort_budget *budget, const feeding *feed) {
+    uint64_t each = MDR_MAX(budget->reader_bytes, LEAST_READER_BYTES) + budget->batch_bytes;
+    size_t idle_slices = feed->requests.count - MDR_MIN(feed->requests.count, budget->threads);
+    size_t wanted = MDR_MIN(budget->threads * feed->options->source->extra_readers, idle_slices);
+    size_t count = (size_t)MDR_MIN(wanted, budget->kept_bytes / 2 / each);
+    budget->kept_bytes -= count * each;
+    return count;
+}
+
 mdr_status mdr_feed(mdr_sorter **out, const mdr_feed_options *options, mdr_tally *read,
                     mdr_error *err) {
     *out = NULL;
@@ -96,9 +110,12 @@ mdr_status mdr_feed(mdr_sorter **out, const mdr_feed_options *options, mdr_tally
     size_t threads = options->sort->budget.threads;
     feeding feed = {options, .workers = mdr_calloc(threads, sizeof *feed.workers)};
     mdr_status status = mdr_allocated(feed.workers && plan_requests(&feed), err);
-    if (status == MDR_OK) status = mdr_sorter_open(&feed.sorter, options->sort, err);
+    mdr_sorter_options sort = *options->sort;
+    size_t readers = threads + afford_extra_readers(&sort.budget, &feed);
+    if (status == MDR_OK) status = mdr_sorter_open(&feed.sorter, &sort, err);
     if (status == MDR_OK)
-        status = mdr_parallel(threads, feed.requests.count, feed_slice, &feed, err);
+        status =
+            mdr_parallel_in_turns(threads, readers, feed.requests.count, feed_slice, &feed, err);
     for (size_t i = 0; feed.workers && i < threads; i++) {
         mdr_tally_add(read, feed.workers[i].guard.tally);
         mdr_keyer_close(feed.workers[i].keyer);

@@ -2,8 +2,8 @@
  * short ranges. So however large the source is, few files are opened and few pages decoded. */
 #include "rewrite/sample.h"
 
-#include "base/parallel.h"
 #include "base/system.h"
+#include "base/turns.h"
 
 #define STRATA 256
 #define WINDOW_ROWS 16384
@@ -133,8 +133,10 @@ mdr_status mdr_sample_source(mdr_sample *out, const mdr_source *source, const md
     sampling plan = {source, session, out->rows.schema};
     mdr_status status;
     MDR_CHECK(mdr_allocated(plan_probes(&plan, size), err));
-    MDR_CHECK(mdr_parallel(mdr_sort_budget_of(resources, 0, 0).threads, plan.probes.count,
-                           run_probe, &plan, err));
+    size_t threads = mdr_sort_budget_of(resources, 0, 0).threads;
+    resources.threads *= 1 + source->extra_readers;
+    MDR_CHECK(mdr_parallel_in_turns(threads, mdr_sort_budget_of(resources, 0, 0).threads,
+                                    plan.probes.count, run_probe, &plan, err));
     for (probe *next = plan.probes.items; next != plan.probes.items + plan.probes.count; next++) {
         MDR_CHECK(mdr_batch_append(&out->rows, &next->rows, 0, next->rows.row_count, err));
         out->costs.row_bytes +=

@@ -3,8 +3,10 @@
 #include "base/parallel.h"
 #include "base/system.h"
 
+#define TINY_JOB_ROWS 32768    /* Done in less time than a distant store takes to answer. */
 #define SMALL_JOB_ROWS 262144  /* Too few to divide among threads. */
 #define LARGE_JOB_ROWS 4194304 /* Enough to keep them all busy, and to want all the memory. */
+#define WAITING_JOB_BYTES (128 * MDR_MIB) /* Leaves a job room for its extra readers. */
 
 typedef struct {
     mdr_weighted_job job;
@@ -24,12 +26,18 @@ mdr_status mdr_schedule(const uint64_t *rows, size_t count, mdr_resources resour
     uint64_t remaining = 0;
     for (size_t i = 0; i < count; i++) remaining += rows[i];
     size_t most_threads = mdr_sort_budget_of(resources, 0, 0).threads;
+    size_t most_waiting =
+        (size_t)MDR_MIN(resources.request_threads, resources.memory_bytes / WAITING_JOB_BYTES);
+    most_waiting = MDR_MAX(most_waiting, most_threads);
     for (size_t first = 0, end; first < count; first = end) {
         uint64_t most_rows =
             MDR_MIN(MDR_MAX(remaining / (4 * most_threads), SMALL_JOB_ROWS), LARGE_JOB_ROWS);
         for (end = first + 1; end < count && rows[first] <= most_rows && rows[end] <= most_rows;)
             end++;
-        size_t threads = MDR_MIN(most_threads, end - first);
+        uint64_t group_rows = 0;
+        for (size_t i = first; i < end; i++) group_rows += rows[i];
+        bool mostly_waits = group_rows / (end - first) <= TINY_JOB_ROWS;
+        size_t threads = MDR_MIN(mostly_waits ? most_waiting : most_threads, end - first);
         side_by_side group = {
             job,
             state,
@@ -37,7 +45,7 @@ mdr_status mdr_schedule(const uint64_t *rows, size_t count, mdr_resources resour
             {MDR_MAX(resources.threads / threads, 1), resources.memory_bytes / threads}};
         if (first) mdr_return_free_memory();
         MDR_TRY(mdr_parallel(threads, end - first, run_one, &group, err));
-        for (size_t i = first; i < end; i++) remaining -= rows[i];
+        remaining -= group_rows;
     }
     return MDR_OK;
 }

@@ -17,6 +17,7 @@
 typedef struct {
     size_t threads;
     uint64_t memory_bytes;
+    size_t request_threads; /* For work that mostly waits for storage. May be 0. */
 } mdr_resources;
 
 /* How a sort spends its memory. */
@@ -28,6 +29,7 @@ typedef struct {
     uint64_t most_bucket_bytes;
     uint64_t kept_bytes; /* Of rows that are never spilled. */
     uint64_t codebook_bytes;
+    uint64_t reader_bytes; /* As given. */
 } mdr_sort_budget;
 
 /* For buckets of `bucket_bytes`, if memory allows. Each thread is taken to hold `reader_bytes`

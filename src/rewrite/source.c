@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/parallel.h"
 #include "parquet/reader.h"
 #include "rewrite/row_sizes.h"
 #include "table/reader.h"
@@ -90,26 +91,49 @@ cleanup:
     return status;
 }
 
+typedef struct {
+    const file_source *source;
+    mdr_source_part *parts;
+    _Atomic uint64_t live_rows;
+} counting;
+
+static bool has_logged_rows(const mdr_data_file *entry) {
+    return entry->row_count >= 0 && !entry->deletion_vector;
+}
+
+static mdr_status count_rows(void *state, size_t index, size_t worker, mdr_error *err) {
+    (void)worker;
+    counting *work = state;
+    const mdr_snapshot *snapshot = work->source->snapshot;
+    const mdr_data_file *entry = work->source->files[index];
+    uint64_t stored = (uint64_t)entry->row_count, live = stored;
+    if (!has_logged_rows(entry)) {
+        mdr_table_file *file;
+        MDR_TRY(mdr_session_poll(snapshot->session, err));
+        MDR_TRY(mdr_table_file_open(&file, snapshot, entry, err));
+        stored = file->parquet->row_count;
+        live = file->live_row_count;
+        mdr_table_file_close(file);
+    }
+    work->parts[index] = (mdr_source_part){stored, (size_t)(entry->size / SLICE_FILE_BYTES + 1)};
+    work->live_rows += live;
+    return MDR_OK;
+}
+
 mdr_status mdr_source_of_files(const mdr_source **out, const mdr_snapshot *snapshot,
                                const mdr_data_file *const *files, size_t count, mdr_arena *arena,
                                mdr_error *err) {
     file_source *source = mdr_arena_alloc(arena, 1, sizeof *source);
     mdr_source_part *parts = mdr_arena_alloc(arena, count, sizeof *parts);
     if (!source || !parts) return mdr_no_memory(err);
-    *source = (file_source){{parts, count, 0, read_file}, snapshot, files};
-    for (size_t i = 0; i < count; i++) {
-        uint64_t stored = (uint64_t)files[i]->row_count, live = stored;
-        if (files[i]->row_count < 0 || files[i]->deletion_vector) {
-            mdr_table_file *file;
-            MDR_TRY(mdr_session_poll(snapshot->session, err));
-            MDR_TRY(mdr_table_file_open(&file, snapshot, files[i], err));
-            stored = file->parquet->row_count;
-            live = file->live_row_count;
-            mdr_table_file_close(file);
-        }
-        parts[i] = (mdr_source_part){stored, (size_t)(files[i]->size / SLICE_FILE_BYTES + 1)};
-        source->base.row_count += live;
-    }
+    size_t extra_readers =
+        mdr_store_request_threads(snapshot->store) / snapshot->session->options.threads - 1;
+    *source = (file_source){{parts, count, 0, read_file, extra_readers}, snapshot, files};
+    size_t unknown = 0;
+    for (size_t i = 0; i < count; i++) unknown += !has_logged_rows(files[i]);
+    counting work = {source, parts};
+    MDR_TRY(mdr_parallel(MDR_MIN(unknown, 1 + extra_readers), count, count_rows, &work, err));
+    source->base.row_count = work.live_rows;
     *out = &source->base;
     return MDR_OK;
 }

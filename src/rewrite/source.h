@@ -33,6 +33,7 @@ typedef struct mdr_source {
     /* The stream borrows the source and the request's ranges. `costs` may be NULL. */
     mdr_status (*read)(const struct mdr_source *source, const mdr_source_request *request,
                        mdr_stream **out, mdr_source_costs *costs, mdr_error *err);
+    size_t extra_readers; /* For each thread, to hide the time that requests take. */
 } mdr_source;
 
 /* Both live in `arena`, and borrow their arguments. */

@@ -14,6 +14,7 @@
 #include "table/transaction_state.h"
 
 enum { MAX_RACES = 1000, MAX_SENDS = 3, RESEND_PAUSE_MS = 100, MAX_PLANS = 20 };
+enum { RECENT_MS = 7 * 24 * 60 * 60 * 1000 };
 
 typedef struct {
     mdr_transaction *transaction;
@@ -191,7 +192,7 @@ static mdr_status try_version(committer *commit, const char *location, mdr_error
         if (!transaction->may_have_landed) return read;
         if (read == MDR_NOT_FOUND && !sends && is_final(commit->store, put)) {
             transaction->may_have_landed = false;
-            if (put == MDR_EXISTS || put == MDR_NOT_FOUND) put = MDR_IO;
+            if (put == MDR_EXISTS || put == MDR_NOT_FOUND || put == MDR_INVALID) put = MDR_IO;
             return mdr_fail(err, put, "%s", cause.message);
         }
     }
@@ -234,6 +235,17 @@ static void write_checkpoint(const committer *commit) {
     mdr_log_free(&log);
 }
 
+/* On S3, Spark checks that a version is free and then writes it unconditionally. */
+static void warn_of_spark(const mdr_snapshot *snapshot) {
+    bool is_on_s3 =
+        mdr_starts_with(snapshot->root, "s3:") || mdr_starts_with(snapshot->root, "s3a:");
+    if (is_on_s3 && snapshot->log && snapshot->log->spark_commit_ms > mdr_now_ms() - RECENT_MS)
+        mdr_session_warn(snapshot->session,
+                         "Spark wrote to %s in the last week, and on S3 it can overwrite another "
+                         "writer's commit; never let it write while Meander does",
+                         snapshot->name);
+}
+
 mdr_status mdr_transaction_commit(mdr_transaction *transaction, mdr_write_summary *summary,
                                   mdr_error *err) {
     const mdr_snapshot *snapshot = transaction->snapshot;
@@ -250,6 +262,7 @@ mdr_status mdr_transaction_commit(mdr_transaction *transaction, mdr_write_summar
     }
     MDR_TRY(mdr_store_sync(snapshot->store, err));
     MDR_TRY(publish(&commit, err));
+    warn_of_spark(snapshot);
     *summary = transaction->summary;
     summary->committed = true;
     summary->version = commit.version;

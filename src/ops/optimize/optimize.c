@@ -26,7 +26,8 @@ typedef struct {
 
 static mdr_resources resources_of(const optimizing *work) {
     const mdr_session_options *settings = &work->table->session->options;
-    return (mdr_resources){settings->threads, settings->memory_bytes};
+    return (mdr_resources){settings->threads, settings->memory_bytes,
+                           mdr_store_request_threads(work->table->store)};
 }
 
 static bool is_out_of_time(const optimizing *work) {

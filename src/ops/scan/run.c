@@ -10,6 +10,7 @@
 enum {
     BATCHES_PER_THREAD = 16,
     LEAST_BATCH_BYTES = 32 << 10,
+    WAITING_THREAD_BYTES = 64 << 20,
     /* Vectors of this many rows stay in the cache, and the allocator reuses their memory where it
      * would hand larger ones back to the system. */
     BATCH_ROWS = 8192
@@ -41,7 +42,11 @@ size_t mdr_scan_threads(const mdr_scan *scan) {
     /* The first few rows of a table are the same each time, and open one file. */
     if (!scan->filter && scan->limit <= MDR_BATCH_ROWS) return 1;
     uint64_t affordable = batch_budget(scan) / LEAST_BATCH_BYTES;
-    uint64_t threads = MDR_MIN(scan->snapshot->session->options.threads, affordable);
+    const mdr_session_options *settings = &scan->snapshot->session->options;
+    /* A distant store needs more threads than there are cores, since they mostly wait. */
+    uint64_t waiting = MDR_MIN(mdr_store_request_threads(scan->snapshot->store),
+                               settings->memory_bytes / WAITING_THREAD_BYTES);
+    uint64_t threads = MDR_MIN(MDR_MAX(settings->threads, waiting), affordable);
     return (size_t)MDR_MAX(threads, 1);
 }
 

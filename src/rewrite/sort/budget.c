@@ -11,7 +11,8 @@ static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most) {
 mdr_sort_budget mdr_sort_budget_of(mdr_resources resources, uint64_t bucket_bytes,
                                    uint64_t reader_bytes) {
     uint64_t total = resources.memory_bytes;
-    mdr_sort_budget budget = {.codebook_bytes = clamp(total / 16, MDR_MIB, 256 * MDR_MIB)};
+    mdr_sort_budget budget = {.codebook_bytes = clamp(total / 16, MDR_MIB, 256 * MDR_MIB),
+                              .reader_bytes = reader_bytes};
     total -= MDR_MIN(SET_ASIDE + budget.codebook_bytes, total / 2);
     budget.threads = clamp(total / (LEAST_THREAD_BYTES + reader_bytes), 1, resources.threads);
     uint64_t each = total / budget.threads;

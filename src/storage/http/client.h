@@ -1,0 +1,52 @@
+/* HTTP requests over kept connections, with retries. A client serves many threads at once. It
+ * follows no redirect, and puts no URL in a message, since one may hold a token. */
+#ifndef MDR_STORAGE_HTTP_CLIENT_H
+#define MDR_STORAGE_HTTP_CLIENT_H
+
+#include <meander/storage.h>
+
+#include "base/buffer.h"
+
+typedef struct mdr_http mdr_http;
+
+/* Reads the options `retries`, `timeout` and `ca-file`; `ca_file` (or NULL) is the default. */
+mdr_status mdr_http_open(mdr_http **out, const mdr_storage_request *request, const char *ca_file,
+                         mdr_error *err);
+void mdr_http_close(mdr_http *http);
+
+typedef struct {
+    const char *method, *url;
+    const char *const *headers; /* "name: value" lines. */
+    size_t header_count;
+    mdr_bytes body;
+    void *into; /* Or NULL. Takes the body of a success, which must fit. */
+    size_t into_size;
+    bool is_cleanup; /* Sent even after the user has cancelled, but then only briefly. */
+} mdr_http_request;
+
+/* Start it zeroed. It may serve one request after another. */
+typedef struct {
+    int code; /* 0 without a whole reply. */
+    mdr_buffer headers, body;
+    size_t received;   /* The bytes that went to `into`. */
+    bool is_transient; /* Trying again may help. */
+    bool in_doubt;     /* A failed try may have taken effect. Only the caller clears it. */
+} mdr_http_reply;
+
+void mdr_http_reply_free(mdr_http_reply *reply);
+const char *mdr_http_header(const mdr_http_reply *reply, const char *name); /* Or NULL. */
+bool mdr_http_parse_date(const char *text, int64_t *time_ms);
+
+/* One try. MDR_OK when a whole reply came, whatever its code. */
+mdr_status mdr_http_send(mdr_http *http, const mdr_http_request *request, mdr_http_reply *reply,
+                         mdr_error *err);
+
+/* Calls `attempt` until it succeeds, fails without leaving `reply` transient, or has used up the
+ * retries, with growing pauses between. */
+mdr_status mdr_http_retry(mdr_http *http, mdr_status (*attempt)(void *state, mdr_error *err),
+                          void *state, mdr_http_reply *reply, bool is_cleanup, mdr_error *err);
+
+/* Percent-encodes all but letters, digits, "-._~" and the characters in `kept`. */
+void mdr_append_url_encoded(mdr_buffer *out, const char *text, const char *kept);
+
+#endif

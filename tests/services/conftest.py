@@ -1,0 +1,40 @@
+"""The servers, each started once, and a place on them for each test."""
+
+import pytest
+import servers
+from places import Place
+from proxy import Proxy
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    with servers.minio(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def hdfs_server(tmp_path_factory):
+    with servers.hdfs(tmp_path_factory.mktemp("hdfs")) as server:
+        yield server
+
+
+@pytest.fixture
+def s3(s3_server, tmp_path):
+    """A new bucket. The AWS_* variables lead straight to the server."""
+    with Proxy(s3_server.port) as proxy:
+        root = s3_server.new_root()
+        yield Place(s3_server, root, root, proxy, tmp_path)
+
+
+@pytest.fixture
+def hdfs(hdfs_server, tmp_path):
+    """A new folder."""
+    with Proxy(hdfs_server.port) as proxy:
+        root = hdfs_server.new_root()
+        detour = root.replace(f":{hdfs_server.port}/", f":{proxy.server_port}/")
+        yield Place(hdfs_server, root, detour, proxy, tmp_path)
+
+
+@pytest.fixture(params=["s3", "hdfs"])
+def place(request):
+    return request.getfixturevalue(request.param)
