@@ -6,6 +6,7 @@ statistical bound is six standard deviations wide, which chance passes about onc
 
 import base64
 import math
+import shutil
 import struct
 
 import numpy as np
@@ -344,3 +345,108 @@ def test_deleted_rows_do_not_move_the_others_in_or_out(tmp_path):
     assert report("scan", table, "--sample", 0.3, "--count")["rows"] == len(expected)
     found = scan(table, "--sample", 0.3, "--where", "id >= 9000")["id"]
     assert np.array_equal(np.sort(found), expected[expected >= 9000])
+
+
+def merge(table, rows, *flags):
+    return report("merge", table, saved(rows, table.with_name("input.parquet")), *flags)
+
+
+def tiers_by_id(table, run_id):
+    """The tier of each row of one run."""
+    members = [f for f in files(table) if f["run"] == run_id]
+    return {i: f["tier"] for f in members for i in pq.read_table(f["location"])["id"].to_pylist()}
+
+
+def assert_adds_up(table):
+    assert report("status", table)["to_deal"]["files"] == 0
+    assert share_read(table) < 0.03
+    run("verify", table)
+
+
+@pytest.mark.parametrize("on", ["id", "x,y"])
+def test_a_merge_leaves_rows_in_their_tiers_and_deals_new_ones(table, on):
+    first_run = files(table)[0]["run"]
+    before = tiers_by_id(table, first_run)
+    updates = points(60_000).slice(30_000)
+    if on == "id":  # These move along the curve, and crowd into the files at one end of it.
+        updates = updates.set_column(1, "x", pc.divide(updates["x"], 10))
+    done = merge(table, pa.concat_tables([updates, points(20_000, 60_000)]), "--on", on)
+    assert (done["rows_updated"], done["rows_inserted"]) == (30_000, 20_000)
+    assert tiers_by_id(table, first_run) == before
+    assert_adds_up(table)
+    assert_fair(table)
+
+
+def test_a_small_change_leaves_the_other_files_of_the_run_alone(table):
+    row = scan(table, "--sample", 1 / 512, "--limit", 1)
+    merged = merge(table, row.set_column(0, "id", pa.array([-1])), "--on", "x,y")
+    deleted = report("delete", table, "--where", "id = -1")
+    for done in (merged, deleted):
+        assert (done["files_added"], done["files_removed"]) == (1, 1)
+    assert_adds_up(table)
+    assert not report("optimize", table)["committed"]
+
+
+def test_a_delete_that_drops_whole_files_keeps_the_run_adding_up(table):
+    done = report("delete", table, "--where", "x < 800")
+    assert done["files_added"] < done["files_removed"]
+    assert_adds_up(table)
+    assert_fair(table)
+
+
+def test_a_delete_of_exactly_one_tier_is_fair_and_mended(table):
+    ids = ",".join(map(str, sample_ids(table, 1 / 512)))
+    assert report("delete", table, "--where", f"id IN ({ids})")["files_added"] == 0
+    assert_fair(table, [1 / 512])
+    run("optimize", table)
+    assert_adds_up(table)
+
+
+@pytest.mark.parametrize("damage", [compact_small_tiers, add_a_deletion_vector])
+def test_a_merge_does_not_hide_a_loss(table, damage):
+    damage(table)
+    merge(table, scan(table), "--on", "id")
+    assert share_read(table) == 1
+    assert_fair(table, [1 / 512, 0.01])
+
+
+def test_commits_that_know_nothing_of_each_other_add_up(table, tmp_path):
+    """Two deletes from version 0, of rows in different files, are laid one after the other."""
+    rival = shutil.copytree(table, tmp_path / "rival")
+    for target, file in [(table, files(table)[0]), (rival, files(table)[-1])]:
+        victim = pq.read_table(file["location"])["id"][0]
+        run("delete", target, "--where", f"id = {victim}")
+    added, removed = actions(rival, "add")[0], actions(rival, "remove")[0]
+    shutil.copy(rival / added["path"], table)
+    commit(table, {"add": added}, {"remove": removed})
+    assert delta_rows(table).num_rows == 60_000 - 2
+    assert_adds_up(table)
+
+
+def test_the_new_rows_of_small_merges_are_dealt_once_they_are_joined(table):
+    for number in range(5):
+        merge(table, points(1000, 60_000 + 1000 * number), "--on", "id")
+    assert_fair(table, [0.05])
+    assert report("optimize", table)["rows_written"] == 5000
+    assert_adds_up(table)
+
+
+def test_samples_vary_between_builds_as_random_ones_would(tmp_path):
+    """bench/sample.py does the same with 200 larger builds."""
+    rows, changes = points(20_000), points(10_000, 15_000)
+    scores = {"fresh": [], "merged": [], "compacted": []}
+
+    def score(table, state, count):
+        stretches = np.bincount(sample_ids(table, 0.05) // 1000, minlength=count // 1000)
+        scores[state].extend((stretches - 50) / math.sqrt(50 * 0.95))
+
+    for seed in range(1, 13):
+        table = tmp_path / str(seed)
+        append(table, rows, *LAYOUT, "--seed", seed)
+        score(table, "fresh", 20_000)
+        merge(table, changes, "--on", "id", "--seed", seed)
+        score(table, "merged", 25_000)
+        compact_small_tiers(table)
+        score(table, "compacted", 25_000)
+    for values in scores.values():
+        assert_standard_normal(values)
