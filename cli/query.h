@@ -11,6 +11,8 @@
     {"where", CLI_TEXT, "FILTER", "Only the rows that pass this SQL filter"},                      \
     {"select", CLI_LIST, "A,B", "Only these columns or struct fields, in this order"},             \
     {"sample", CLI_FRACTION, "F", "Only a random sample, in which each row has this chance"},      \
+    {"fresh", CLI_SWITCH, NULL, "For an index: also account for what has changed in its source"},  \
+    {"pattern", CLI_TEXT, "GLOB", "With --fresh: list only this part", .repeatable = true},        \
     CLI_VERSION_FLAG
 /* clang-format on */
 
@@ -22,6 +24,10 @@ static inline mdr_scan_options cli_query(const cli_call *call) {
     options.select_count = select.count;
     options.version = cli_number(call, "version", -1);
     options.sample = cli_fraction(call, "sample", 1);
+    cli_texts patterns = cli_list(call, "pattern");
+    options.fresh = cli_given(call, "fresh");
+    options.patterns = patterns.items;
+    options.pattern_count = patterns.count;
     return options;
 }
 

@@ -11,6 +11,8 @@ static void report_counts(cli_call *call, const mdr_explain_result *result) {
         {"cubes_read", result->cubes_read},
         {"rows_total", result->rows_total},
         {"rows_read", result->rows_read},
+        {"sources_total", result->sources_total},
+        {"sources_read", result->sources_read},
         {"columns_total", result->columns_total},
         {"columns_read", result->columns_read},
         {"files_pruned_by_partition", result->files_pruned_by_partition},
@@ -36,6 +38,8 @@ static void show_part(cli_call *call, const char *label, uint64_t part, uint64_t
 static void show_counts(cli_call *call, const mdr_explain_result *result) {
     show_part(call, "Rows read", result->rows_read, result->rows_total);
     show_part(call, "Files read", result->files_read, result->files_total);
+    if (result->sources_total)
+        show_part(call, "Source files read", result->sources_read, result->sources_total);
     cli_report_count(call, NULL, "Cubes read", result->cubes_read);
     show_part(call, "Columns read", result->columns_read, result->columns_total);
     if (result->rows_read == result->rows_total) return;

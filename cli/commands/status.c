@@ -34,6 +34,16 @@ static void report_layout(cli_call *call, const mdr_status_report *report) {
     cli_report_count(call, "partitions", partitioned ? "Partitions" : NULL, report->partitions);
 }
 
+static void report_source(cli_call *call, const mdr_status_report *report) {
+    if (!report->source) return;
+    cli_report_text(call, "source", "Source", report->source);
+    cli_report_count(call, "sources_total", "Source files", report->sources_total);
+    cli_report_count(call, "sources_recorded",
+                     report->sources_recorded ? "Changes only recorded" : NULL,
+                     report->sources_recorded);
+    cli_report_time(call, "last_refresh_ms", "Last refresh", report->last_refresh_ms);
+}
+
 static void report_files(cli_call *call, const mdr_status_report *report) {
     report_totals(call, "indexed", "Indexed", report->indexed);
     report_totals(call, "outdated", report->outdated.files ? "In earlier revisions" : NULL,
@@ -89,6 +99,7 @@ static mdr_status run(cli_call *call, mdr_error *err) {
     mdr_status status = mdr_table_status(&report, call->table, &options, err);
     if (status != MDR_OK) return status;
     report_layout(call, report);
+    report_source(call, report);
     report_files(call, report);
     report_forecast(call, report);
     if (options.unknown_files) report_unknown_files(call, report);

@@ -23,6 +23,11 @@ void mdr_filter_mark_leaves(const mdr_filter *filter, bool *used_leaf);
 mdr_status mdr_filter_rebind(mdr_filter **out, const mdr_filter *filter, const mdr_schema *schema,
                              mdr_error *err);
 
+/* A filter on `schema`, which may lack some of the filter's fields, that passes every row that the
+ * filter could pass whatever they hold. It borrows from `filter`, which a user wrote. */
+mdr_status mdr_filter_relax(mdr_filter **out, const mdr_filter *filter, const mdr_schema *schema,
+                            mdr_error *err);
+
 /* Fills `rows` with the ascending uint32 positions of the rows for which the filter is true or,
  * with `invert`, false or null. */
 mdr_status mdr_filter_select(const mdr_filter *filter, const mdr_batch *batch, bool invert,

@@ -30,6 +30,10 @@ typedef struct {
 mdr_status mdr_inputs_open_files(mdr_inputs **out, mdr_store *store, const mdr_input *options,
                                  const mdr_input_file *files, size_t count, mdr_error *err);
 
+/* From here on, a Parquet column may differ from its target only as a table's file may: it is
+ * widened, and never converted. */
+void mdr_inputs_keep_types(mdr_inputs *inputs);
+
 /* The columns and struct fields that are present in any input, all nullable and without metadata.
  * Those that `hints` (or NULL) has, by name ignoring case, take its spelling and primitive types.
  * The others get storable types: from the `types` option, the files' own, or inferred from all of

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/parallel.h"
+#include "ops/index/upkeep.h"
 #include "table/contents.h"
 #include "table/revision.h"
 
@@ -54,10 +55,8 @@ static mdr_status check_stored(const mdr_snapshot *older, const char *location, 
                     status == MDR_OK ? "has been overwritten" : "is gone, probably to a vacuum");
 }
 
-static mdr_status check_returning(void *context, size_t index, size_t worker, mdr_error *err) {
-    (void)worker;
+static mdr_status check_file(void *context, const mdr_data_file *file, mdr_error *err) {
     const restore *state = context;
-    const mdr_data_file *file = state->returning.items[index];
     char *data, *vector;
     mdr_status status = mdr_contents_locate(&data, &vector, state->older, file, err);
     if (status == MDR_OK) status = check_stored(state->older, data, file->size, err);
@@ -66,6 +65,12 @@ static mdr_status check_returning(void *context, size_t index, size_t worker, md
     mdr_free(data);
     mdr_free(vector);
     return status == MDR_OK ? mdr_session_poll(state->older->session, err) : status;
+}
+
+static mdr_status check_returning(void *context, size_t index, size_t worker, mdr_error *err) {
+    (void)worker;
+    const restore *state = context;
+    return check_file(context, state->returning.items[index], err);
 }
 
 static bool any_file(void *state, const mdr_data_file *file) {
@@ -106,6 +111,7 @@ static mdr_status attempt(void *context, mdr_error *err) {
     MDR_CHECK(subtract(&state->returning, state->older, latest, err));
     MDR_CHECK(mdr_parallel(mdr_store_request_threads(latest->store), state->returning.count,
                            check_returning, state, err));
+    MDR_CHECK(mdr_index_visit_segments(state->older, check_file, state, err));
     result->write.version = latest->version;
     result->files_to_add = state->returning.count;
     result->files_to_remove = leaving.count;

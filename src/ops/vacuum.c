@@ -10,6 +10,7 @@
 #include "base/parallel.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "ops/index/upkeep.h"
 #include "table/contents.h"
 #include "table/history.h"
 #include "table/revision.h"
@@ -117,6 +118,10 @@ static mdr_status mark_file(vacuum *state, const mdr_data_file *file, standing m
     return status;
 }
 
+static mdr_status mark_live(void *state, const mdr_data_file *file, mdr_error *err) {
+    return mark_file(state, file, LIVE, err);
+}
+
 static mdr_status mark_retired(void *context, const mdr_data_file *file, mdr_error *err) {
     vacuum *state = context;
     return mark_file(state, file, file->modified_ms <= state->cutoff_ms ? EXPIRED : RETAINED, err);
@@ -169,6 +174,8 @@ static mdr_status run(vacuum *state, const mdr_table *table, mdr_error *err) {
     for (size_t i = 0; i < snapshot->file_count; i++)
         MDR_TRY(mark_file(state, &snapshot->files[i], LIVE, err));
     MDR_TRY(mdr_history_visit_retired(snapshot, mark_retired, state, err));
+    MDR_TRY(mdr_index_visit_segments(snapshot, mark_live, state, err));
+    MDR_TRY(mdr_index_visit_retired_segments(table, snapshot, mark_retired, state, err));
     size_t count = state->contents.files.count;
     for (size_t i = 0; i < count; i++) judge(state, &state->verdicts[i]);
 

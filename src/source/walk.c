@@ -33,6 +33,7 @@ typedef struct {
     size_t relative_start;
     const mdr_glob_component *components;
     size_t component_count;
+    mdr_walk_filter filter;
     folder_list level;
     findings *found;                   /* By worker. */
     bool root_is_table, has_spark_log; /* Set only while the root is the whole level. */
@@ -82,6 +83,23 @@ static position_set advance(const tree_walk *walk, position_set positions, const
     return child->is_folder ? past_recursion(walk, next) : next;
 }
 
+mdr_reach mdr_walk_reach(const mdr_glob_component *components, size_t component_count,
+                         const char *relative, bool is_folder) {
+    tree_walk walk = {.components = components, .component_count = component_count};
+    position_set positions = past_recursion(&walk, POSITION(0));
+    char name[MDR_GLOB_MAX_BYTES + 1];
+    while (positions && *relative) {
+        size_t size = strcspn(relative, "/"), kept = MDR_MIN(size, sizeof name - 1);
+        memcpy(name, relative, kept);
+        name[kept] = '\0';
+        relative += size + (relative[size] == '/');
+        mdr_entry child = {sizeof child, name, .is_folder = is_folder || *relative};
+        positions = advance(&walk, positions, &child);
+    }
+    if (positions & POSITION(component_count)) return MDR_REACH_MATCH;
+    return positions && is_folder ? MDR_REACH_THROUGH : MDR_REACH_NONE;
+}
+
 static char *child_location(const folder_visit *visit, const char *name) {
     const char *folder = visit->folder.location;
     return mdr_arena_format(&visit->found->arena, "%s%s%s", folder,
@@ -106,6 +124,9 @@ static mdr_status take_child(void *state, const mdr_entry *child, mdr_error *err
     if (child->is_folder ? !next : !(next & POSITION(walk->component_count))) return MDR_OK;
     const char *location = child_location(visit, child->name);
     if (!location) return mdr_no_memory(err);
+    if (walk->filter.admits &&
+        !walk->filter.admits(walk->filter.state, location + walk->relative_start, child->is_folder))
+        return MDR_OK;
     if (child->is_folder)
         return mdr_allocated(
             MDR_ARRAY_PUSH(&visit->found->folders, (pending_folder){location, next}), err);
@@ -196,7 +217,7 @@ static mdr_status gather(mdr_listing *out, const tree_walk *walk, size_t threads
 
 static mdr_status walk_folder(mdr_listing *out, mdr_store *store, const char *root,
                               const mdr_glob_component *components, size_t component_count,
-                              mdr_arena *arena, mdr_error *err) {
+                              mdr_walk_filter filter, mdr_arena *arena, mdr_error *err) {
     if (component_count > MDR_MAX_GLOB_COMPONENTS)
         return mdr_fail(err, MDR_INVALID, "a glob below %s has more than %d parts", root,
                         MDR_MAX_GLOB_COMPONENTS);
@@ -206,6 +227,7 @@ static mdr_status walk_folder(mdr_listing *out, mdr_store *store, const char *ro
                       .relative_start = strlen(root) + !mdr_ends_with(root, "/"),
                       .components = components,
                       .component_count = component_count,
+                      .filter = filter,
                       .meter = {mdr_store_session(store), "listing", "files"}};
     if (!walk.root || !(walk.found = mdr_calloc(threads, sizeof *walk.found)))
         return mdr_no_memory(err);
@@ -223,13 +245,13 @@ static mdr_status walk_folder(mdr_listing *out, mdr_store *store, const char *ro
 
 mdr_status mdr_walk_below(mdr_listing *out, mdr_store *store, const char *root,
                           const mdr_glob_component *components, size_t component_count,
-                          mdr_arena *arena, mdr_error *err) {
+                          mdr_walk_filter filter, mdr_arena *arena, mdr_error *err) {
     mdr_entry entry;
     mdr_status status = mdr_store_stat(store, root, &entry, err);
     if (status == MDR_NOT_FOUND || (status == MDR_OK && !entry.is_folder))
         return mdr_fail(err, MDR_NOT_FOUND, "no folder at %s", root);
     MDR_TRY(status);
-    return walk_folder(out, store, root, components, component_count, arena, err);
+    return walk_folder(out, store, root, components, component_count, filter, arena, err);
 }
 
 /* The folder that holds the last component of the first `size` bytes of `location`. */
@@ -268,20 +290,26 @@ static mdr_status find_glob(const char **start, mdr_store *store, const char *lo
     return mdr_fail(err, MDR_NOT_FOUND, "no file or folder at %s", location);
 }
 
+mdr_status mdr_walk_split(const char **root, const char **glob, mdr_store *store,
+                          const char *location, mdr_arena *arena, mdr_error *err) {
+    *glob = location;
+    MDR_TRY(find_glob(glob, store, location, arena, err));
+    return mdr_allocated(*root = parent_of(location, (size_t)(*glob - location), arena), err);
+}
+
 mdr_status mdr_walk(mdr_listing *out, mdr_store *store, const char *location, mdr_arena *arena,
                     mdr_error *err) {
     mdr_entry entry;
     mdr_status status = mdr_store_stat(store, location, &entry, err);
     if (status == MDR_OK)
-        return entry.is_folder ? walk_folder(out, store, location, NULL, 0, arena, err)
-                               : list_one_file(out, location, &entry, arena, err);
+        return entry.is_folder
+                   ? walk_folder(out, store, location, NULL, 0, (mdr_walk_filter){0}, arena, err)
+                   : list_one_file(out, location, &entry, arena, err);
     if (status != MDR_NOT_FOUND) return status;
-    const char *glob = location;
-    MDR_TRY(find_glob(&glob, store, location, arena, err));
-    const char *root = parent_of(location, (size_t)(glob - location), arena);
-    if (!root) return mdr_no_memory(err);
+    const char *root, *glob;
+    MDR_TRY(mdr_walk_split(&root, &glob, store, location, arena, err));
     const mdr_glob_component *components;
     size_t count;
     MDR_TRY(mdr_glob_compile(&components, &count, glob, arena, err));
-    return mdr_walk_below(out, store, root, components, count, arena, err);
+    return mdr_walk_below(out, store, root, components, count, (mdr_walk_filter){0}, arena, err);
 }

@@ -34,11 +34,32 @@ typedef struct {
 mdr_status mdr_walk(mdr_listing *out, mdr_store *store, const char *location, mdr_arena *arena,
                     mdr_error *err);
 
+/* Narrows a walk. It is asked of paths below the root, from many threads. */
+typedef struct {
+    bool (*admits)(const void *state, const char *relative, bool is_folder);
+    const void *state;
+} mdr_walk_filter;
+
 /* The same for everything under what `components` match below the folder `root`, which must exist.
  * Each folder is listed at most once, and never in order to find a literal component. */
 mdr_status mdr_walk_below(mdr_listing *out, mdr_store *store, const char *root,
                           const mdr_glob_component *components, size_t component_count,
-                          mdr_arena *arena, mdr_error *err);
+                          mdr_walk_filter filter, mdr_arena *arena, mdr_error *err);
+
+/* Divides a location that does not exist as it is spelled into the folder above its first wildcard,
+ * in `arena`, and the glob, which is the end of `location`. MDR_NOT_FOUND when it is no glob. */
+mdr_status mdr_walk_split(const char **root, const char **glob, mdr_store *store,
+                          const char *location, mdr_arena *arena, mdr_error *err);
+
+typedef enum {
+    MDR_REACH_NONE,
+    MDR_REACH_THROUGH, /* A folder in which something may match. */
+    MDR_REACH_MATCH    /* It matches, or is under what does. */
+} mdr_reach;
+
+/* What a walk would make of a path below its root, without I/O. */
+mdr_reach mdr_walk_reach(const mdr_glob_component *components, size_t component_count,
+                         const char *relative, bool is_folder);
 
 /* Markers, checksums and work in progress: names that start with "." or "_", except partition
  * folders, and a few endings such as ".crc". */

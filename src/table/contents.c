@@ -40,8 +40,10 @@ static mdr_status note_folder(tree_walk *walk, const mdr_entry *entry, mdr_error
 static mdr_status note_entry(void *state, const mdr_entry *entry, mdr_error *err) {
     tree_walk *walk = state;
     if (strcmp(walk->current.location + walk->root_size, "/_meander") == 0) {
-        bool is_spill = entry->is_folder && !entry->is_link && strcmp(entry->name, "tmp") == 0;
-        return is_spill ? add_folder(walk, entry->name, true, err) : MDR_OK;
+        bool is_spill = strcmp(entry->name, "tmp") == 0;
+        bool is_known = is_spill || strcmp(entry->name, "manifest") == 0;
+        if (!is_known || !entry->is_folder || entry->is_link) return MDR_OK;
+        return add_folder(walk, entry->name, is_spill, err);
     }
     if (entry->is_folder) return note_folder(walk, entry, err);
     if (!walk->current.is_spill && mdr_is_hidden_name(entry->name, false)) return MDR_OK;

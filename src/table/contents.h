@@ -19,8 +19,9 @@ typedef struct {
     mdr_arena arena;
 } mdr_contents;
 
-/* Lists data, deletion vector, change data and spill files, and any that could be mistaken for
- * them. It leaves out hidden names, links to folders, and tables nested in this one. */
+/* Lists data, deletion vector, change data, manifest and spill files, and any that could be
+ * mistaken for them. It leaves out hidden names, links to folders, and tables nested in this one.
+ */
 mdr_status mdr_contents_list(mdr_contents *contents, const mdr_table *table, mdr_error *err);
 void mdr_contents_free(mdr_contents *contents);
 

@@ -1,5 +1,6 @@
 #include "table/history.h"
 
+#include "base/text.h"
 #include "delta/commit_reader.h"
 #include "delta/listing.h"
 #include "delta/log.h"
@@ -107,6 +108,68 @@ mdr_status mdr_history_visit_retired(const mdr_snapshot *snapshot, mdr_file_visi
         status = visit_commit(store, snapshot->root, commit, visit_if_retired,
                               &(retiring){visit, state, commit->modified_ms}, err);
     }
+    mdr_log_listing_free(&listing);
+    return status;
+}
+
+typedef struct {
+    const mdr_table *table;
+    const char *key;
+    mdr_setting_visitor visit;
+    void *state;
+    int64_t version, commit_ms; /* Of the commit being read. */
+    bool has_metadata;          /* An earlier one had some, so `value` is known. */
+    char *value;
+} setting_history;
+
+static mdr_status keep_value(setting_history *history, mdr_properties settings, mdr_error *err) {
+    const char *value = mdr_properties_get(settings, history->key);
+    mdr_free(history->value);
+    history->value = value ? mdr_strdup(value) : NULL;
+    history->has_metadata = true;
+    return mdr_allocated(history->value || !value, err);
+}
+
+/* The commit that set it has been cleared out, but a checkpoint may still tell. */
+static mdr_status recall_value(setting_history *history, mdr_error *err) {
+    mdr_snapshot *before;
+    mdr_status status = mdr_snapshot_load(&before, history->table, history->version - 1, err);
+    if (status != MDR_OK) return status == MDR_INVALID ? MDR_OK : status;
+    status = keep_value(history, before->configuration, err);
+    mdr_snapshot_close(before);
+    return status;
+}
+
+static mdr_status follow_setting(void *context, const mdr_node *action, mdr_error *err) {
+    setting_history *history = context;
+    if (mdr_action_is(action, "commitInfo"))
+        history->commit_ms = mdr_node_integer(action, "timestamp", history->commit_ms);
+    if (!mdr_action_is(action, "metaData")) return MDR_OK;
+    if (!history->has_metadata && history->version > 0) MDR_TRY(recall_value(history, err));
+    if (history->value)
+        MDR_TRY(history->visit(history->state, history->value, history->commit_ms, err));
+    mdr_arena arena = {0};
+    mdr_metadata metadata;
+    mdr_status status = mdr_metadata_read(&metadata, action, &arena, err);
+    if (status == MDR_OK) status = keep_value(history, metadata.configuration, err);
+    mdr_arena_free(&arena);
+    return status;
+}
+
+mdr_status mdr_history_visit_setting(const mdr_table *table, const char *key,
+                                     mdr_setting_visitor visit, void *state, mdr_error *err) {
+    mdr_store *store = mdr_store_plain(table->store);
+    setting_history history = {table, key, visit, state};
+    mdr_log_listing listing = {0};
+    mdr_status status = mdr_log_list(&listing, store, table->root, 0, err);
+    for (size_t i = 0; status == MDR_OK && i < listing.commits.count; i++) {
+        const mdr_log_file *commit = &listing.commits.items[i];
+        history.version = commit->version;
+        history.commit_ms = commit->modified_ms;
+        status = visit_commit(store, table->root, commit, follow_setting, &history, err);
+    }
+    if (status == MDR_OK && history.value) status = visit(state, history.value, INT64_MAX, err);
+    mdr_free(history.value);
     mdr_log_listing_free(&listing);
     return status;
 }

@@ -27,6 +27,7 @@ struct mdr_inputs {
     MDR_ARRAY(mdr_store *) stores;
     mdr_stream *arrow; /* In place of parts, until it is read. */
     const mdr_schema *arrow_schema;
+    bool keeps_types;
     mdr_arena arena;
 };
 

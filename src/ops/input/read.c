@@ -31,7 +31,7 @@ static mdr_status name_part(const input_stream *input, mdr_status status, mdr_er
 }
 
 static mdr_status open_adapter(input_stream *input, const mdr_schema *source, mdr_error *err) {
-    mdr_adapter_options options = {MDR_MATCH_NAME, true,
+    mdr_adapter_options options = {MDR_MATCH_NAME, !input->inputs->keeps_types,
                                    input->inputs->options.truncate_nanoseconds};
     return name_part(
         input, mdr_adapter_open(&input->adapter, source, input->stream.schema, &options, err), err);
@@ -116,6 +116,10 @@ static mdr_status read_parts(mdr_stream **out, mdr_inputs *inputs, size_t first,
         (input_stream){{mdr_schema_retain(target), next_batch, close_stream}, inputs, first, end};
     *out = &input->stream;
     return MDR_OK;
+}
+
+void mdr_inputs_keep_types(mdr_inputs *inputs) {
+    inputs->keeps_types = true;
 }
 
 mdr_status mdr_inputs_read_file(mdr_stream **out, mdr_inputs *inputs, size_t index,

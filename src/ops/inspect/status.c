@@ -4,6 +4,7 @@
 
 #include "layout/runs.h"
 #include "layout/tiers.h"
+#include "ops/index/upkeep.h"
 #include "ops/inspect/forecast.h"
 #include "ops/inspect/unknown.h"
 #include "ops/survey.h"
@@ -232,13 +233,19 @@ static const char *advise(assessment *state) {
         return "Not a Meander table yet: convert it, naming the columns that you filter on.";
     }
     if (state->revision.column_count == 0) return keep(state, state->no_revision.message);
+    if (state->report->sources_recorded) {
+        add_argument(state, "index");
+        suggest(state, "refresh", NULL, NULL);
+        return "Refresh: scans read some files from the source, as their change is only recorded.";
+    }
     return advise_optimize(state);
 }
 
 /* Optimize takes only a filter on partition columns, so any other is left out of the advice. */
 static mdr_status pass_filter_on(assessment *state, const char *where, mdr_error *err) {
     mdr_inventory *inventory = &state->inventory;
-    if (!where || state->revision.column_count == 0 || state->report->next_argument_count == 0)
+    if (!where || state->report->source || state->revision.column_count == 0 ||
+        state->report->next_argument_count == 0)
         return MDR_OK;
     const mdr_snapshot *snapshot = inventory->snapshot;
     bool *used = mdr_arena_alloc(&inventory->arena, snapshot->schema->leaf_count, sizeof *used);
@@ -257,6 +264,7 @@ static mdr_status assess(assessment *state, const mdr_table *table,
     mdr_status_report *report = state->report;
     MDR_TRY(mdr_inventory_take(&state->inventory, table, options->version, options->where, err));
     MDR_TRY(describe_layout(state, err));
+    MDR_TRY(mdr_index_describe(report, state->inventory.snapshot, &state->owned->arena, err));
     MDR_TRY(count_files(state, err));
     MDR_TRY(forecast(state, err));
     if (options->unknown_files)

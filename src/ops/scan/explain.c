@@ -1,5 +1,6 @@
 /* Prunes as a scan would, and counts what is left after each stage. */
 #include "base/parallel.h"
+#include "ops/index/view.h"
 #include "ops/scan/sample_note.h"
 #include "ops/survey.h"
 #include "table/pruning.h"
@@ -129,6 +130,7 @@ mdr_status mdr_scan_explain(mdr_scan *scan, mdr_explain_result *result, mdr_erro
     pthread_mutex_destroy(&explaining.lock);
     for (size_t i = 0; i < threads; i++) mdr_pruner_close(explaining.pruners[i]);
     mdr_free(explaining.pruners);
+    if (scan->index) mdr_index_view_explain(scan->index, &explaining.total);
     if (status == MDR_OK) mdr_result_write(result, &explaining.total);
     return status;
 }

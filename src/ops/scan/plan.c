@@ -1,5 +1,6 @@
 #include "ops/scan/plan.h"
 
+#include "ops/index/view.h"
 #include "ops/scan/thinning.h"
 #include "ops/survey.h"
 #include "table/folder.h"
@@ -29,10 +30,11 @@ static mdr_status plan_sample(mdr_scan *scan, double fraction, mdr_error *err) {
     return MDR_OK;
 }
 
-static mdr_status plan(mdr_scan *scan, const mdr_table *table, const mdr_scan_options *options,
+static mdr_status plan(mdr_scan *scan, const mdr_table *table, mdr_scan_options *options,
                        mdr_error *err) {
     scan->limit = options->limit < 0 ? UINT64_MAX : (uint64_t)options->limit;
     MDR_TRY(mdr_snapshot_of_anything(&scan->snapshot, table, options->version, err));
+    MDR_TRY(mdr_index_view_plan(scan, options, err));
     MDR_TRY(mdr_survey_filter(&scan->filter, &scan->verdicts, scan->snapshot, options->where, err));
     if (options->sample < 1) MDR_TRY(plan_sample(scan, options->sample, err));
     return mdr_projection_init(&scan->projection, scan->snapshot,
@@ -69,6 +71,7 @@ void mdr_scan_close(mdr_scan *scan) {
     mdr_free(scan->verdicts);
     mdr_arena_free(&scan->arena);
     mdr_snapshot_close(scan->snapshot);
+    mdr_index_view_close(scan->index);
     mdr_free(scan);
 }
 

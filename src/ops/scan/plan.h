@@ -16,7 +16,8 @@ struct mdr_scan {
     uint64_t limit;        /* UINT64_MAX: none. */
     mdr_verdict *verdicts; /* By file of the snapshot. NONE too where a sample takes no row. */
     double sample;
-    mdr_file_tier *tiers; /* By file, in `arena`. NULL when every row is wanted. */
+    mdr_file_tier *tiers;         /* By file, in `arena`. NULL when every row is wanted. */
+    struct mdr_index_view *index; /* For an index: the rows that its source must give. */
     mdr_arena arena;
 };
 

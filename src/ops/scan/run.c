@@ -3,6 +3,7 @@
 #include "ops/scan/run.h"
 
 #include "base/parallel.h"
+#include "ops/index/view.h"
 #include "ops/scan/range_reader.h"
 #include "ops/scan/schedule.h"
 #include "ops/survey.h"
@@ -141,6 +142,10 @@ static mdr_status work(void *state, size_t job, size_t thread, mdr_error *err) {
     return status;
 }
 
+static mdr_status emit_from_source(void *run, size_t worker, mdr_batch *batch, mdr_error *err) {
+    return emit_within_limit(&(scan_worker){run, worker}, batch, err);
+}
+
 static mdr_status execute(scan_run *run, mdr_error *err) {
     if (run->limit == 0) return MDR_OK;
     size_t threads = run->consumer->threads;
@@ -148,7 +153,10 @@ static mdr_status execute(scan_run *run, mdr_error *err) {
                               run->projection->leaves_read, run->consumer->stage, err));
     mdr_status status = mdr_parallel(threads, threads, work, run, err);
     mdr_schedule_close(run->schedule);
-    return status;
+    if (status != MDR_OK || !run->scan->index) return status;
+    mdr_scan_consumer limiter = {threads, run->consumer->stage, emit_from_source, run};
+    return mdr_index_view_read(run->scan->index, run->projection, &limiter, &run->consumer->stop,
+                               err);
 }
 
 mdr_status mdr_scan_run(const mdr_scan *scan, mdr_scan_consumer *consumer, mdr_error *err) {

@@ -1,0 +1,168 @@
+#include "ops/index/changes.h"
+
+#include "base/parallel.h"
+#include "base/system.h"
+#include "ops/index/source_file.h"
+
+void mdr_index_changes_free(mdr_index_changes *changes) {
+    mdr_free(changes->recorded.items);
+    mdr_free(changes->entries.items);
+    mdr_arena_free(&changes->arena);
+    *changes = (mdr_index_changes){0};
+}
+
+int64_t mdr_recorded_growth(const mdr_manifest_entries *entries) {
+    int64_t growth = 0;
+    for (size_t i = 0; i < entries->count; i++)
+        growth += (entries->items[i].state != MDR_SOURCE_GONE) - (entries->items[i].id != 0);
+    return growth;
+}
+
+mdr_status mdr_index_changes_load(mdr_index_changes *out, const mdr_manifest *manifest,
+                                  const mdr_snapshot *snapshot, mdr_error *err) {
+    MDR_TRY(mdr_segment_read(&out->recorded, &manifest->recorded, snapshot, (mdr_manifest_query){0},
+                             &out->arena, err));
+    return mdr_manifest_overlay(&out->entries, &out->recorded, err);
+}
+
+static bool is_young(const mdr_index_definition *definition, int64_t modified_ms, int64_t now_ms) {
+    return definition->min_age_ms > 0 && modified_ms > now_ms - definition->min_age_ms;
+}
+
+/* A file that came and went between quick refreshes leaves no trace. */
+static void drop_traceless(mdr_manifest_entries *entries) {
+    size_t kept = 0;
+    for (size_t i = 0; i < entries->count; i++)
+        if (entries->items[i].state != MDR_SOURCE_GONE || entries->items[i].id)
+            entries->items[kept++] = entries->items[i];
+    entries->count = kept;
+}
+
+typedef struct {
+    mdr_index_changes *changes;
+    const mdr_index_definition *definition;
+    bool all_changed;
+    int64_t now_ms; /* From before the listing. */
+    mdr_manifest_entries found;
+} comparison;
+
+/* Either may be NULL. False when memory runs out. */
+static bool compare(comparison *state, const mdr_manifest_entry *known,
+                    const mdr_source_file *file) {
+    mdr_index_changes *changes = state->changes;
+    bool was_there = known && known->state != MDR_SOURCE_GONE;
+    mdr_manifest_entry change = known ? *known : (mdr_manifest_entry){0};
+    if (!file) {
+        if (!was_there || !mdr_patterns_cover(changes->patterns, known->path)) return true;
+        change.state = MDR_SOURCE_GONE;
+    } else {
+        bool is_same = was_there && mdr_source_file_is_same(known, file->size, file->modified_ms);
+        if (is_same && !state->all_changed) return true;
+        if (!is_same && is_young(state->definition, file->modified_ms, state->now_ms)) {
+            changes->too_young++;
+            return true;
+        }
+        change = (mdr_manifest_entry){file->relative, (int64_t)file->size, file->modified_ms,
+                                      change.id,      change.rows,         MDR_SOURCE_RECORDED};
+        changes->found_added++;
+    }
+    changes->found_removed += was_there;
+    return MDR_ARRAY_PUSH(&state->found, change);
+}
+
+static mdr_status compare_all(comparison *state, const mdr_manifest_entries *known,
+                              const mdr_listing *listing, mdr_error *err) {
+    for (size_t old = 0, new = 0; old < known->count || new < listing->file_count;) {
+        int order = old == known->count ? 1
+                    : new == listing->file_count
+                        ? -1
+                        : strcmp(known->items[old].path, listing->files[new].relative);
+        const mdr_manifest_entry *entry = order <= 0 ? &known->items[old++] : NULL;
+        const mdr_source_file *file = order >= 0 ? &listing->files[new ++] : NULL;
+        if (!compare(state, entry, file)) return mdr_no_memory(err);
+    }
+    return MDR_OK;
+}
+
+static mdr_status choose_patterns(mdr_index_changes *changes, mdr_manifest_query *query,
+                                  const mdr_source_tree *tree, mdr_change_search search,
+                                  mdr_error *err) {
+    size_t count = MDR_MAX(search.pattern_count, 1);
+    mdr_pattern *patterns = mdr_arena_alloc(&changes->arena, count, sizeof *patterns);
+    const char **prefixes = mdr_arena_alloc(&changes->arena, count, sizeof *prefixes);
+    if (!patterns || !prefixes) return mdr_no_memory(err);
+    patterns[0] = tree->glob;
+    for (size_t i = 0; i < search.pattern_count; i++) {
+        MDR_TRY(mdr_pattern_intersect(
+            &patterns[i], tree, search.patterns ? search.patterns[i] : NULL, &changes->arena, err));
+        MDR_TRY(
+            mdr_allocated(prefixes[i] = mdr_pattern_prefix(&patterns[i], &changes->arena), err));
+    }
+    changes->patterns = (mdr_patterns){patterns, count};
+    *query = (mdr_manifest_query){prefixes, search.pattern_count};
+    return MDR_OK;
+}
+
+static mdr_status list_source(mdr_listing *listing, mdr_index_changes *changes,
+                              const mdr_index_definition *definition, mdr_error *err) {
+    mdr_status status = mdr_source_tree_list(listing, &definition->tree, definition->store,
+                                             changes->patterns, &changes->arena, err);
+    MDR_TRY(mdr_wrap(err, status, "cannot list the source"));
+    if (!listing->table_folder) return MDR_OK;
+    return mdr_fail(err, MDR_INVALID,
+                    "%s is a table, whose folder also holds files that are no longer part of it; "
+                    "leave it out of the source with a glob or --exclude",
+                    listing->table_folder);
+}
+
+mdr_status mdr_index_changes_find(mdr_index_changes *changes, const mdr_manifest *manifest,
+                                  const mdr_snapshot *snapshot,
+                                  const mdr_index_definition *definition, mdr_change_search search,
+                                  mdr_error *err) {
+    comparison state = {changes, definition, search.all_changed, mdr_now_ms()};
+    mdr_manifest_entries known = {0};
+    mdr_manifest_query query;
+    mdr_listing listing;
+    mdr_status status;
+    MDR_CHECK(choose_patterns(changes, &query, &definition->tree, search, err));
+    MDR_CHECK(list_source(&listing, changes, definition, err));
+    MDR_CHECK(mdr_manifest_read_indexed(&known, manifest, snapshot, query, &changes->arena, err));
+    MDR_CHECK(mdr_manifest_overlay(&known, &changes->recorded, err));
+    MDR_CHECK(compare_all(&state, &known, &listing, err));
+    if (search.pattern_count && !listing.file_count && !state.found.count)
+        mdr_session_warn(mdr_store_session(definition->store), "no file in %s matches %s%s",
+                         definition->tree.root, changes->patterns.items[0].text,
+                         search.pattern_count > 1 ? " or the other patterns" : "");
+    MDR_CHECK(mdr_manifest_overlay(&changes->entries, &state.found, err));
+    drop_traceless(&changes->entries);
+cleanup:
+    mdr_free(known.items);
+    mdr_free(state.found.items);
+    return status;
+}
+
+static mdr_status recheck_file(void *context, size_t index, size_t worker, mdr_error *err) {
+    (void)worker;
+    const comparison *state = context;
+    mdr_manifest_entry *entry = &state->changes->entries.items[index], now = *entry;
+    if (entry->state != MDR_SOURCE_RECORDED ||
+        mdr_patterns_cover(state->changes->patterns, entry->path))
+        return MDR_OK;
+    mdr_file_standing standing;
+    MDR_TRY(mdr_source_file_check(&standing, &now, state->definition, err));
+    if (standing == MDR_FILE_MISSING)
+        entry->state = MDR_SOURCE_GONE;
+    else if (!is_young(state->definition, now.modified_ms, state->now_ms))
+        *entry = now;
+    return mdr_session_poll(mdr_store_session(state->definition->store), err);
+}
+
+mdr_status mdr_index_changes_recheck(mdr_index_changes *changes,
+                                     const mdr_index_definition *definition, mdr_error *err) {
+    if (!changes->recorded.count) return MDR_OK;
+    comparison state = {changes, definition, .now_ms = mdr_now_ms()};
+    MDR_TRY(mdr_parallel(mdr_store_request_threads(definition->store), changes->entries.count,
+                         recheck_file, &state, err));
+    drop_traceless(&changes->entries);
+    return MDR_OK;
+}

@@ -1,0 +1,230 @@
+#include "ops/index/definition.h"
+
+#include <inttypes.h>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "delta/schema_json.h"
+#include "table/rules.h"
+
+static const struct {
+    const char *key;
+    size_t offset;
+} INPUT_TEXTS[] = {{"format", offsetof(mdr_input, format)},
+                   {"encoding", offsetof(mdr_input, encoding)},
+                   {"dateOrder", offsetof(mdr_input, date_order)},
+                   {"decimalMark", offsetof(mdr_input, decimal_mark)},
+                   {"delimiter", offsetof(mdr_input, delimiter)},
+                   {"null", offsetof(mdr_input, null_text)},
+                   {"blankRows", offsetof(mdr_input, blank_rows)}};
+
+static const char **input_text(mdr_input *input, size_t number) {
+    return (const char **)((char *)input + INPUT_TEXTS[number].offset);
+}
+
+bool mdr_snapshot_is_index(const mdr_snapshot *snapshot) {
+    return mdr_properties_get(snapshot->configuration, MDR_KEY_INDEX) != NULL;
+}
+
+void mdr_index_definition_free(mdr_index_definition *definition) {
+    mdr_schema_release(definition->source_schema);
+    mdr_store_close(definition->store);
+    mdr_arena_free(&definition->arena);
+    *definition = (mdr_index_definition){0};
+}
+
+static mdr_status open_source(mdr_index_definition *definition, mdr_session *session,
+                              const char *location, mdr_error *err) {
+    mdr_store *store;
+    MDR_TRY(mdr_store_open(&store, session, location, err));
+    definition->store = mdr_store_retain(mdr_store_plain(store));
+    mdr_store_close(store);
+    return MDR_OK;
+}
+
+static mdr_status locate_source(mdr_index_definition *out, mdr_session *session, const char *given,
+                                mdr_error *err) {
+    char *location;
+    MDR_TRY(mdr_location_resolve(&location, given, err));
+    mdr_status status = open_source(out, session, location, err);
+    if (status == MDR_OK)
+        status = mdr_source_tree_locate(&out->tree, out->store, location, &out->arena, err);
+    mdr_free(location);
+    return mdr_wrap(err, status, "--source");
+}
+
+mdr_status mdr_index_definition_choose(mdr_index_definition *out, mdr_session *session,
+                                       const mdr_index_create_options *options, mdr_error *err) {
+    *out = (mdr_index_definition){.input = MDR_INPUT_INIT,
+                                  .min_age_ms = options->min_age_ms,
+                                  .skip_bad_files = options->skip_bad_files};
+    MDR_TRY(mdr_options_read(&out->input, options->input, err));
+    if (out->input.stream || out->input.location_count)
+        return mdr_fail(err, MDR_INVALID, "an index takes its rows from its source alone");
+    if (options->min_age_ms < 0) return mdr_fail(err, MDR_INVALID, "--min-age cannot be negative");
+    MDR_TRY(locate_source(out, session, options->source, err));
+    size_t count = options->exclude_count;
+    mdr_pattern *excluded = mdr_arena_alloc(&out->arena, count + 1, sizeof *excluded);
+    if (!excluded) return mdr_no_memory(err);
+    for (size_t i = 0; i < count; i++)
+        MDR_TRY(mdr_pattern_exclusion(&excluded[i], &out->tree,
+                                      options->exclude ? options->exclude[i] : NULL, &out->arena,
+                                      err));
+    out->tree.excluded = (mdr_patterns){excluded, count};
+    return MDR_OK;
+}
+
+typedef struct {
+    mdr_buffer json;
+    const char *misspelled; /* A text that JSON cannot hold, or NULL. */
+} json_writer;
+
+static void write_text(json_writer *out, const char *before, const char *text) {
+    if (!mdr_utf8_is_valid(mdr_bytes_of(text))) out->misspelled = text;
+    mdr_buffer_append_text(&out->json, before);
+    mdr_append_json_string(&out->json, mdr_bytes_of(text));
+}
+
+static void write_input(json_writer *out, mdr_input input) {
+    mdr_buffer_printf(&out->json, ",\"input\":{\"truncateNanoseconds\":%s,\"headerLine\":%" PRIu64,
+                      input.truncate_nanoseconds ? "true" : "false", input.header_line);
+    for (size_t i = 0; i < MDR_COUNT_OF(INPUT_TEXTS); i++) {
+        if (!*input_text(&input, i)) continue;
+        write_text(out, ",", INPUT_TEXTS[i].key);
+        write_text(out, ":", *input_text(&input, i));
+    }
+    mdr_buffer_append_text(&out->json, ",\"columnNames\":[");
+    for (size_t i = 0; i < input.column_name_count; i++)
+        write_text(out, i ? "," : "", input.column_names[i]);
+    mdr_buffer_append_text(&out->json, "]}");
+}
+
+mdr_status mdr_index_definition_store(const mdr_index_definition *definition,
+                                      mdr_transaction *transaction, mdr_error *err) {
+    const mdr_source_tree *tree = &definition->tree;
+    json_writer out = {0};
+    mdr_arena arena = {0};
+    const char *schema;
+    mdr_status status;
+    MDR_CHECK(mdr_schema_to_json(&schema, definition->source_schema, &arena, err));
+    write_text(&out, "{\"root\":", tree->root);
+    write_text(&out, ",\"glob\":", tree->glob.text);
+    mdr_buffer_append_text(&out.json, ",\"exclude\":[");
+    for (size_t i = 0; i < tree->excluded.count; i++)
+        write_text(&out, i ? "," : "", tree->excluded.items[i].text);
+    mdr_buffer_printf(&out.json, "],\"minAgeMs\":%" PRId64 ",\"skipBadFiles\":%s",
+                      definition->min_age_ms, definition->skip_bad_files ? "true" : "false");
+    write_input(&out, definition->input);
+    mdr_buffer_printf(&out.json, ",\"schema\":%s}", schema);
+    if (out.misspelled)
+        MDR_CHECK(mdr_fail(err, MDR_INVALID, "\"%s\" is not UTF-8, which a Delta log requires",
+                           out.misspelled));
+    MDR_CHECK(mdr_allocated(mdr_buffer_text(&out.json), err));
+    status = mdr_transaction_configure(transaction, MDR_KEY_INDEX, mdr_buffer_text(&out.json), err);
+cleanup:
+    mdr_buffer_free(&out.json);
+    mdr_arena_free(&arena);
+    return status;
+}
+
+static bool read_flag(const json_object *object, const char *key) {
+    return json_object_get_boolean(mdr_json_member(object, key, json_type_boolean));
+}
+
+static mdr_status read_texts(const char *const **out, size_t *count, const json_object *object,
+                             const char *key, mdr_arena *arena, mdr_error *err) {
+    const json_object *array = mdr_json_member(object, key, json_type_array);
+    *count = array ? json_object_array_length(array) : 0;
+    const char **texts = mdr_arena_alloc(arena, *count + 1, sizeof *texts);
+    if (!(*out = texts)) return mdr_no_memory(err);
+    for (size_t i = 0; i < *count; i++) {
+        json_object *item = json_object_array_get_idx(array, i);
+        if (!json_object_is_type(item, json_type_string))
+            return mdr_fail(err, MDR_CORRUPT, "\"%s\" holds something other than text", key);
+        MDR_TRY(
+            mdr_allocated(texts[i] = mdr_arena_strdup(arena, json_object_get_string(item)), err));
+    }
+    return MDR_OK;
+}
+
+static mdr_status read_input(mdr_input *input, const json_object *object, mdr_arena *arena,
+                             mdr_error *err) {
+    int64_t header_line = 0;
+    mdr_json_int64(object, "headerLine", &header_line);
+    *input = (mdr_input){sizeof *input, .header_line = (uint64_t)MDR_MAX(header_line, 0),
+                         .truncate_nanoseconds = read_flag(object, "truncateNanoseconds")};
+    for (size_t i = 0; i < MDR_COUNT_OF(INPUT_TEXTS); i++) {
+        const char *text = mdr_json_string(object, INPUT_TEXTS[i].key);
+        if (text && !(*input_text(input, i) = mdr_arena_strdup(arena, text)))
+            return mdr_no_memory(err);
+    }
+    return read_texts(&input->column_names, &input->column_name_count, object, "columnNames", arena,
+                      err);
+}
+
+static mdr_status read_definition(mdr_index_definition *out, const json_object *object,
+                                  mdr_error *err) {
+    mdr_arena *arena = &out->arena;
+    const char *root = mdr_json_string(object, "root"), *glob = mdr_json_string(object, "glob");
+    json_object *schema = mdr_json_member(object, "schema", json_type_object);
+    if (!root || !*root || !glob || !schema)
+        return mdr_fail(err, MDR_CORRUPT, "it lacks the source or its schema");
+    MDR_TRY(mdr_allocated(out->tree.root = mdr_arena_strdup(arena, root), err));
+    MDR_TRY(mdr_pattern_compile(&out->tree.glob, glob, arena, err));
+    const char *const *texts;
+    size_t count;
+    MDR_TRY(read_texts(&texts, &count, object, "exclude", arena, err));
+    mdr_pattern *excluded = mdr_arena_alloc(arena, count + 1, sizeof *excluded);
+    if (!excluded) return mdr_no_memory(err);
+    for (size_t i = 0; i < count; i++)
+        MDR_TRY(mdr_pattern_compile(&excluded[i], texts[i], arena, err));
+    out->tree.excluded = (mdr_patterns){excluded, count};
+    mdr_json_int64(object, "minAgeMs", &out->min_age_ms);
+    out->skip_bad_files = read_flag(object, "skipBadFiles");
+    MDR_TRY(
+        read_input(&out->input, mdr_json_member(object, "input", json_type_object), arena, err));
+    const char *text = json_object_to_json_string_ext(schema, JSON_C_TO_STRING_PLAIN);
+    return text ? mdr_schema_from_json(&out->source_schema, text, false, err) : mdr_no_memory(err);
+}
+
+mdr_status mdr_index_definition_load(mdr_index_definition *out, const mdr_snapshot *snapshot,
+                                     mdr_error *err) {
+    *out = (mdr_index_definition){0};
+    const char *text = mdr_properties_get(snapshot->configuration, MDR_KEY_INDEX);
+    if (!text)
+        return mdr_fail(err, MDR_INVALID, "%s is not an index; make one with meander index create",
+                        snapshot->name);
+    json_object *object = NULL;
+    mdr_status status = mdr_json_parse(&object, mdr_bytes_of(text), err);
+    if (status == MDR_OK) status = read_definition(out, object, err);
+    json_object_put(object);
+    MDR_TRY(mdr_wrap(err, status, MDR_KEY_INDEX " of %s", snapshot->name));
+    const mdr_schema *schema = snapshot->schema;
+    const mdr_field *field =
+        mdr_field_named(schema->columns, schema->column_count, MDR_SOURCE_COLUMN);
+    if (!field || field->type.kind != MDR_TYPE_LONG || snapshot->partition_column_count)
+        return mdr_fail(err, MDR_CORRUPT,
+                        "another tool has partitioned the index %s or changed its column "
+                        "\"" MDR_SOURCE_COLUMN "\"; restore an earlier version, or create it anew",
+                        snapshot->name);
+    return MDR_OK;
+}
+
+mdr_status mdr_index_definition_connect(mdr_index_definition *definition, mdr_session *session,
+                                        mdr_error *err) {
+    return definition->store ? MDR_OK
+                             : open_source(definition, session, definition->tree.root, err);
+}
+
+mdr_status mdr_schema_add_source_column(const mdr_schema **out, const mdr_schema *schema,
+                                        mdr_error *err) {
+    size_t count = schema->column_count;
+    mdr_field *columns = mdr_calloc(count + 1, sizeof *columns);
+    if (!columns) return mdr_no_memory(err);
+    for (size_t i = 0; i < count; i++) columns[i] = schema->columns[i];
+    columns[count] =
+        (mdr_field){.name = MDR_SOURCE_COLUMN, .nullable = true, .type = {MDR_TYPE_LONG}};
+    mdr_status status = mdr_schema_create(out, columns, count + 1, err);
+    mdr_free(columns);
+    return status;
+}

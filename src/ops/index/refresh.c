@@ -1,0 +1,71 @@
+#include "base/text.h"
+#include "ops/index/update.h"
+
+typedef struct {
+    const mdr_table *table;
+    mdr_index_refresh_options options;
+    bool is_quick, is_full;
+    mdr_index_result result;
+} refresh_job;
+
+/* Starting over reads nothing of the index, so it mends a damaged one. */
+static mdr_status load_manifest(mdr_index_update *update, mdr_error *err) {
+    mdr_manifest *manifest = &update->manifest;
+    mdr_status status = mdr_manifest_load(manifest, update->snapshot, &update->arena, err);
+    if (!update->starts_over || (status != MDR_OK && status != MDR_CORRUPT)) return status;
+    if (status != MDR_OK) *manifest = (mdr_manifest){0};
+    update->result.sources_removed = (uint64_t)manifest->source_count;
+    *manifest = (mdr_manifest){.last_id = manifest->last_id};
+    return MDR_OK;
+}
+
+static mdr_status plan(mdr_index_update *update, const refresh_job *job, mdr_error *err) {
+    const mdr_index_refresh_options *options = &job->options;
+    update->only_records = job->is_quick;
+    update->starts_over = job->is_full && !options->pattern_count;
+    MDR_TRY(mdr_snapshot_load(&update->snapshot, job->table, MDR_LATEST, err));
+    mdr_snapshot *snapshot = update->snapshot;
+    MDR_TRY(mdr_revision_check_format(snapshot, err));
+    MDR_TRY(mdr_index_definition_load(&update->definition, snapshot, err));
+    MDR_TRY(mdr_revision_current(&update->revision, snapshot, err));
+    MDR_TRY(
+        mdr_transaction_begin(&update->transaction, snapshot, MDR_WRITE_CHANGE, "REFRESH", err));
+    MDR_TRY(mdr_transaction_describe(update->transaction, "mode", options->mode, err));
+    MDR_TRY(load_manifest(update, err));
+    MDR_TRY(mdr_index_definition_connect(&update->definition, snapshot->session, err));
+    MDR_TRY(mdr_index_changes_load(&update->changes, &update->manifest, snapshot, err));
+    mdr_change_search search = {options->patterns, options->pattern_count, job->is_full};
+    MDR_TRY(mdr_index_changes_find(&update->changes, &update->manifest, snapshot,
+                                   &update->definition, search, err));
+    if (job->is_quick) return MDR_OK;
+    return mdr_index_changes_recheck(&update->changes, &update->definition, err);
+}
+
+static mdr_status attempt(void *state, mdr_error *err) {
+    refresh_job *job = state;
+    const mdr_index_refresh_options *options = &job->options;
+    mdr_index_update update = {0};
+    mdr_status status = plan(&update, job, err);
+    if (status == MDR_OK)
+        status = mdr_index_update_run(&update, options->dry_run, options->listed,
+                                      options->listed_state, err);
+    job->result = update.result;
+    mdr_index_update_free(&update);
+    return status;
+}
+
+mdr_status mdr_index_refresh(mdr_table *index, const mdr_index_refresh_options *options,
+                             mdr_index_result *result, mdr_error *err) {
+    if (!index) return mdr_fail(err, MDR_INVALID, "refresh needs an index");
+    refresh_job job = {index, MDR_INDEX_REFRESH_OPTIONS_INIT};
+    MDR_TRY(mdr_options_read(&job.options, options, err));
+    if (!job.options.mode) job.options.mode = "incremental";
+    job.is_quick = mdr_equal_ignoring_case(job.options.mode, "quick");
+    job.is_full = mdr_equal_ignoring_case(job.options.mode, "full");
+    if (!job.is_quick && !job.is_full && !mdr_equal_ignoring_case(job.options.mode, "incremental"))
+        return mdr_fail(err, MDR_INVALID, "--mode is incremental, quick or full, not \"%s\"",
+                        job.options.mode);
+    MDR_TRY(mdr_retry_conflicts(index->session, attempt, &job, err));
+    mdr_result_write(result, &job.result);
+    return MDR_OK;
+}

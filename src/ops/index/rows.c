@@ -1,0 +1,215 @@
+#include "ops/index/rows.h"
+
+#include "base/parallel.h"
+#include "ops/index/source_file.h"
+#include "ops/survey.h"
+
+typedef struct {
+    const mdr_snapshot *snapshot;
+    mdr_spool *spool;
+    pthread_mutex_t lock; /* Guards the spool. */
+    mdr_meter meter;
+
+    const mdr_index_definition *definition;
+    mdr_source_read *reads;
+
+    mdr_filter *is_stale;
+    mdr_verdict *verdicts;
+    const mdr_schema *id_schema;
+    mdr_filter *id_is_stale; /* On that schema. */
+    bool *is_replaced;
+} gathering;
+
+static mdr_status open_spool(mdr_spool **out, const mdr_snapshot *snapshot, mdr_error *err) {
+    return mdr_spool_open(out, snapshot->store, snapshot->schema,
+                          snapshot->session->options.memory_bytes / 4, err);
+}
+
+static mdr_status add_batch(gathering *state, const mdr_batch *batch, mdr_error *err) {
+    pthread_mutex_lock(&state->lock);
+    mdr_status status = mdr_spool_add(state->spool, batch, NULL, err);
+    pthread_mutex_unlock(&state->lock);
+    return status;
+}
+
+/* Closes the stream. */
+static mdr_status add_rows_except(gathering *state, mdr_stream *rows, const mdr_filter *unwanted,
+                                  mdr_error *err) {
+    mdr_buffer kept = {0};
+    mdr_batch *batch;
+    mdr_status status;
+    while ((status = mdr_stream_next(rows, &batch, err)) == MDR_OK && batch) {
+        size_t count;
+        MDR_CHECK(mdr_session_poll(state->snapshot->session, err));
+        MDR_CHECK(mdr_filter_select(unwanted, batch, true, &kept, &count, err));
+        mdr_batch_keep(batch, (const uint32_t *)kept.data, count);
+        if (count) MDR_CHECK(add_batch(state, batch, err));
+    }
+cleanup:
+    mdr_buffer_free(&kept);
+    mdr_stream_close(rows);
+    return status;
+}
+
+/* A file that is being written is often unreadable too, so a change comes before any fault. */
+static mdr_status judge(const gathering *state, mdr_source_read *read, mdr_status reading,
+                        const mdr_error *fault, mdr_error *err) {
+    mdr_session *session = state->snapshot->session;
+    mdr_manifest_entry now = read->file;
+    mdr_file_standing standing = MDR_FILE_SAME;
+    if (reading != MDR_NOMEM && reading != MDR_CANCELLED)
+        MDR_TRY(mdr_source_file_check(&standing, &now, state->definition, err));
+    if (standing != MDR_FILE_SAME) {
+        read->outcome = MDR_READ_CHANGING;
+        mdr_session_warn(session,
+                         "%s/%s has changed since it was listed, and waits for the next refresh",
+                         state->definition->tree.root, now.path);
+    } else if (mdr_is_bad_content(reading) && state->definition->skip_bad_files) {
+        read->outcome = MDR_READ_BAD;
+        mdr_session_warn(session, "skipped a bad file: %s", fault->message);
+    } else if (reading != MDR_OK) {
+        *err = *fault;
+        return reading;
+    }
+    return MDR_OK;
+}
+
+static mdr_status read_source(void *context, size_t index, size_t worker, mdr_error *err) {
+    (void)worker;
+    gathering *state = context;
+    mdr_source_read *read = &state->reads[index];
+    mdr_stream *rows;
+    mdr_batch *batch;
+    mdr_error fault;
+    mdr_status status = MDR_OK;
+    mdr_status reading = mdr_source_file_read(&rows, &read->file, read->file.id, state->definition,
+                                              state->snapshot->schema, &fault);
+    while (status == MDR_OK && reading == MDR_OK &&
+           (reading = mdr_stream_next(rows, &batch, &fault)) == MDR_OK && batch) {
+        read->file.rows += (int64_t)batch->row_count;
+        status = add_batch(state, batch, err);
+    }
+    mdr_stream_close(rows);
+    MDR_TRY(status);
+    MDR_TRY(judge(state, read, reading, &fault, err));
+    return mdr_meter_advance(&state->meter, 1, err);
+}
+
+static mdr_status parse_ids(mdr_filter **out, const mdr_source_ids *ids,
+                            const mdr_snapshot *snapshot, mdr_error *err) {
+    mdr_arena arena = {0};
+    const char *text = mdr_source_ids_condition(ids, &arena);
+    mdr_status status = text ? mdr_filter_parse(out, text, snapshot->schema, snapshot->name, err)
+                             : mdr_no_memory(err);
+    mdr_arena_free(&arena);
+    return status;
+}
+
+/* Rows are spooled before their file is judged. When one has failed, the spool is copied. */
+static mdr_status take_back_rows(gathering *state, size_t count, mdr_error *err) {
+    mdr_source_ids failed = {0};
+    mdr_filter *unwanted = NULL;
+    mdr_spool *all_rows = NULL;
+    mdr_stream *rows;
+    mdr_status status = MDR_OK;
+    for (const mdr_source_read *read = state->reads; read < state->reads + count; read++)
+        if (read->outcome != MDR_READ_WHOLE && read->file.rows)
+            MDR_CHECK(mdr_allocated(MDR_ARRAY_PUSH(&failed, read->file.id), err));
+    if (!failed.count) goto cleanup;
+    all_rows = state->spool;
+    state->spool = NULL;
+    MDR_CHECK(parse_ids(&unwanted, &failed, state->snapshot, err));
+    MDR_CHECK(mdr_spool_seal(all_rows, err));
+    MDR_CHECK(open_spool(&state->spool, state->snapshot, err));
+    MDR_CHECK(mdr_spool_read(&rows, all_rows, 0, err));
+    status = add_rows_except(state, rows, unwanted, err);
+cleanup:
+    mdr_spool_close(all_rows);
+    mdr_filter_free(unwanted);
+    mdr_free(failed.items);
+    return status;
+}
+
+mdr_status mdr_index_read_sources(mdr_spool **out, mdr_source_read *reads, size_t count,
+                                  const mdr_snapshot *snapshot,
+                                  const mdr_index_definition *definition, mdr_error *err) {
+    *out = NULL;
+    gathering state = {snapshot, .lock = PTHREAD_MUTEX_INITIALIZER,
+                       .meter = {snapshot->session, "reading", "files", count},
+                       .definition = definition, .reads = reads};
+    mdr_status status;
+    MDR_CHECK(open_spool(&state.spool, snapshot, err));
+    MDR_CHECK(mdr_parallel(mdr_source_file_threads(definition), count, read_source, &state, err));
+    MDR_CHECK(take_back_rows(&state, count, err));
+    *out = state.spool;
+    state.spool = NULL;
+cleanup:
+    mdr_spool_close(state.spool);
+    return status;
+}
+
+static mdr_status count_stale(uint64_t *total, const gathering *state, const mdr_table_file *file,
+                              mdr_error *err) {
+    mdr_stream *rows = NULL;
+    mdr_buffer selected = {0};
+    mdr_batch *batch;
+    mdr_status status;
+    MDR_CHECK(mdr_table_file_read(&rows, file, &(mdr_table_read_options){state->id_schema}, err));
+    while ((status = mdr_stream_next(rows, &batch, err)) == MDR_OK && batch) {
+        size_t count;
+        MDR_CHECK(mdr_filter_select(state->id_is_stale, batch, false, &selected, &count, err));
+        *total += count;
+    }
+cleanup:
+    mdr_buffer_free(&selected);
+    mdr_stream_close(rows);
+    return status;
+}
+
+static mdr_status rescue_file(void *context, size_t index, size_t worker, mdr_error *err) {
+    (void)worker;
+    gathering *state = context;
+    const mdr_snapshot *snapshot = state->snapshot;
+    MDR_TRY(mdr_meter_advance(&state->meter, 1, err));
+    state->is_replaced[index] = state->verdicts[index] == MDR_MATCHES_ALL;
+    if (state->verdicts[index] != MDR_MATCHES_SOME) return MDR_OK;
+    mdr_table_file *file;
+    mdr_stream *rows;
+    uint64_t stale = 0;
+    MDR_TRY(mdr_table_file_open(&file, snapshot, &snapshot->files[index], err));
+    mdr_status status;
+    MDR_CHECK(count_stale(&stale, state, file, err));
+    state->is_replaced[index] = stale > 0;
+    if (!stale || stale == file->live_row_count) goto cleanup;
+    MDR_CHECK(mdr_table_file_read(&rows, file, &(mdr_table_read_options){snapshot->schema}, err));
+    status = add_rows_except(state, rows, state->is_stale, err);
+cleanup:
+    mdr_table_file_close(file);
+    return status;
+}
+
+mdr_status mdr_index_rescue_rows(mdr_spool *spool, bool *is_replaced, const mdr_source_ids *stale,
+                                 const mdr_snapshot *snapshot, mdr_error *err) {
+    if (!stale->count) return MDR_OK;
+    gathering state = {snapshot, spool, PTHREAD_MUTEX_INITIALIZER,
+                       .meter = {snapshot->session, "removing", "files", snapshot->file_count}};
+    state.is_replaced = is_replaced;
+    mdr_arena arena = {0};
+    const char *condition = mdr_source_ids_condition(stale, &arena);
+    bool *is_id = mdr_arena_alloc(&arena, snapshot->schema->leaf_count, sizeof *is_id);
+    mdr_status status;
+    MDR_CHECK(mdr_allocated(condition && is_id, err));
+    MDR_CHECK(mdr_survey_filter(&state.is_stale, &state.verdicts, snapshot, condition, err));
+    mdr_filter_mark_leaves(state.is_stale, is_id);
+    MDR_CHECK(mdr_schema_project(&state.id_schema, snapshot->schema, is_id, err));
+    MDR_CHECK(mdr_filter_rebind(&state.id_is_stale, state.is_stale, state.id_schema, err));
+    status = mdr_parallel(snapshot->session->options.threads, snapshot->file_count, rescue_file,
+                          &state, err);
+cleanup:
+    mdr_filter_free(state.id_is_stale);
+    mdr_schema_release(state.id_schema);
+    mdr_filter_free(state.is_stale);
+    mdr_free(state.verdicts);
+    mdr_arena_free(&arena);
+    return status;
+}

@@ -1,0 +1,31 @@
+/* The work of a refresh: gathering the rows of its new run in a spool, from the source's files and
+ * from the index's files that also hold stale rows. Neither step commits or removes anything. */
+#ifndef MDR_OPS_INDEX_ROWS_H
+#define MDR_OPS_INDEX_ROWS_H
+
+#include "ops/index/definition.h"
+#include "ops/index/manifest.h"
+#include "rewrite/spool.h"
+
+typedef enum {
+    MDR_READ_WHOLE,
+    MDR_READ_CHANGING, /* It is no longer the file that was listed. */
+    MDR_READ_BAD       /* Only with skip_bad_files. */
+} mdr_read_outcome;
+
+typedef struct {
+    mdr_manifest_entry file; /* With its new id. Reading fills in `rows`. */
+    mdr_read_outcome outcome;
+} mdr_source_read;
+
+/* A new, unsealed spool in the index's schema, with the rows of the files that were read whole. */
+mdr_status mdr_index_read_sources(mdr_spool **out, mdr_source_read *reads, size_t count,
+                                  const mdr_snapshot *snapshot,
+                                  const mdr_index_definition *definition, mdr_error *err);
+
+/* Flags each of the snapshot's files that has rows with one of the `stale` ids, and adds its other
+ * rows to the spool. */
+mdr_status mdr_index_rescue_rows(mdr_spool *spool, bool *is_replaced, const mdr_source_ids *stale,
+                                 const mdr_snapshot *snapshot, mdr_error *err);
+
+#endif

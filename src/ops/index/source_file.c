@@ -1,0 +1,89 @@
+#include "ops/index/source_file.h"
+
+#include "ops/input.h"
+#include "source/hive.h"
+
+#define READER_BYTES (4 * MDR_BATCH_BYTES) /* A guess, for a batch and the pages behind it. */
+
+bool mdr_source_file_is_same(const mdr_manifest_entry *file, uint64_t size, int64_t modified_ms) {
+    return (uint64_t)file->size == size && file->modified_ms == modified_ms;
+}
+
+mdr_status mdr_source_file_check(mdr_file_standing *out, mdr_manifest_entry *file,
+                                 const mdr_index_definition *definition, mdr_error *err) {
+    char *location = mdr_location_join(definition->tree.root, file->path);
+    mdr_entry now = MDR_STORAGE_ENTRY_INIT;
+    mdr_status status =
+        location ? mdr_store_stat(definition->store, location, &now, err) : mdr_no_memory(err);
+    mdr_free(location);
+    *out = MDR_FILE_MISSING;
+    if (status != MDR_OK || now.is_folder) return status == MDR_NOT_FOUND ? MDR_OK : status;
+    /* Over HTTP, a file's own time has whole seconds, while a listing may give more. */
+    if (mdr_location_scheme_size(definition->tree.root) &&
+        now.modified_ms == file->modified_ms - file->modified_ms % 1000)
+        now.modified_ms = file->modified_ms;
+    *out =
+        mdr_source_file_is_same(file, now.size, now.modified_ms) ? MDR_FILE_SAME : MDR_FILE_CHANGED;
+    file->size = (int64_t)now.size;
+    file->modified_ms = now.modified_ms;
+    return MDR_OK;
+}
+
+typedef struct {
+    mdr_stream base;
+    mdr_inputs *inputs;
+    mdr_stream *rows;
+    const mdr_field *id_field;
+    mdr_value id;
+    mdr_arena arena;
+} file_stream;
+
+static mdr_status next_batch(mdr_stream *base, mdr_batch **out, mdr_error *err) {
+    file_stream *stream = (file_stream *)base;
+    MDR_TRY(mdr_stream_next(stream->rows, out, err));
+    if (!*out || !stream->id_field) return MDR_OK;
+    mdr_vector *ids = &(*out)->vectors[stream->id_field->first_leaf];
+    mdr_vector_clear(ids);
+    return mdr_vector_fill(ids, stream->id_field->def_level, &stream->id, (*out)->row_count, err);
+}
+
+static void close_stream(mdr_stream *base) {
+    file_stream *stream = (file_stream *)base;
+    mdr_stream_close(stream->rows);
+    mdr_inputs_close(stream->inputs);
+    mdr_arena_free(&stream->arena);
+    mdr_free(stream);
+}
+
+mdr_status mdr_source_file_read(mdr_stream **out, const mdr_manifest_entry *file, int64_t id,
+                                const mdr_index_definition *definition, const mdr_schema *schema,
+                                mdr_error *err) {
+    *out = NULL;
+    file_stream *stream = mdr_calloc(1, sizeof *stream);
+    if (!stream) return mdr_no_memory(err);
+    stream->base = (mdr_stream){schema, next_batch, close_stream};
+    stream->id_field = mdr_field_named(schema->columns, schema->column_count, MDR_SOURCE_COLUMN);
+    stream->id.integer = id;
+    mdr_input_file input = {
+        mdr_arena_format(&stream->arena, "%s/%s", definition->tree.root, file->path),
+        (uint64_t)file->size};
+    mdr_status status;
+    MDR_CHECK(mdr_allocated(input.location, err));
+    MDR_CHECK(mdr_hive_parse(&input.partition_values, file->path, &stream->arena, err));
+    MDR_CHECK(mdr_inputs_open_files(&stream->inputs, definition->store, &definition->input, &input,
+                                    1, err));
+    mdr_inputs_keep_types(stream->inputs);
+    MDR_CHECK(mdr_inputs_read_file(&stream->rows, stream->inputs, 0, schema, err));
+    *out = &stream->base;
+    return MDR_OK;
+cleanup:
+    close_stream(&stream->base);
+    return status;
+}
+
+size_t mdr_source_file_threads(const mdr_index_definition *definition) {
+    uint64_t affordable =
+        mdr_store_session(definition->store)->options.memory_bytes / 2 / READER_BYTES;
+    size_t wanted = mdr_store_request_threads(definition->store);
+    return (size_t)MDR_MAX(MDR_MIN(affordable, wanted), 1);
+}

@@ -1,0 +1,189 @@
+/* The manifest is part of the table's configuration, so of two refreshes at once one loses, and
+ * plans again. An optimize conflicts only when it has replaced a file with stale rows. */
+#include "ops/index/update.h"
+
+#include "base/system.h"
+#include "rewrite/cluster.h"
+
+void mdr_index_update_free(mdr_index_update *update) {
+    mdr_transaction_close(update->transaction);
+    mdr_index_changes_free(&update->changes);
+    mdr_index_definition_free(&update->definition);
+    mdr_snapshot_close(update->snapshot);
+    mdr_arena_free(&update->arena);
+}
+
+/* What the changes come to, given the outcomes. */
+typedef struct {
+    mdr_manifest_entries settled, recorded;
+    mdr_source_ids stale;
+    uint64_t added, skipped;
+} settlement;
+
+static void free_settlement(settlement *result) {
+    mdr_free(result->settled.items);
+    mdr_free(result->recorded.items);
+    mdr_free(result->stale.items);
+}
+
+/* `read` is NULL for a file that is gone, and `earlier` when no quick refresh has recorded it. */
+static bool settle_file(settlement *out, const mdr_manifest_entry *change,
+                        const mdr_source_read *read, const mdr_manifest_entry *earlier) {
+    out->skipped += read && read->outcome != MDR_READ_WHOLE;
+    if (read && read->outcome == MDR_READ_CHANGING)
+        return !earlier || MDR_ARRAY_PUSH(&out->recorded, *earlier);
+    if (change->id && !MDR_ARRAY_PUSH(&out->stale, change->id)) return false;
+    if (read && read->outcome == MDR_READ_WHOLE) {
+        out->added++;
+        return MDR_ARRAY_PUSH(&out->settled, read->file);
+    }
+    mdr_manifest_entry tombstone = {change->path, .state = MDR_SOURCE_GONE};
+    return !change->id || MDR_ARRAY_PUSH(&out->settled, tombstone);
+}
+
+static mdr_status settle(settlement *out, const mdr_index_update *update, mdr_error *err) {
+    const mdr_index_changes *changes = &update->changes;
+    if (update->only_records) return mdr_manifest_overlay(&out->recorded, &changes->entries, err);
+    for (size_t i = 0, next_read = 0, next_earlier = 0; i < changes->entries.count; i++) {
+        const mdr_manifest_entry *change = &changes->entries.items[i], *earlier = NULL;
+        for (; next_earlier < changes->recorded.count; next_earlier++) {
+            int order = strcmp(changes->recorded.items[next_earlier].path, change->path);
+            if (order == 0) earlier = &changes->recorded.items[next_earlier];
+            if (order >= 0) break;
+        }
+        bool was_read = change->state == MDR_SOURCE_RECORDED;
+        if (!settle_file(out, change, was_read ? &update->reads[next_read++] : NULL, earlier))
+            return mdr_no_memory(err);
+    }
+    mdr_source_ids_sort(&out->stale);
+    return MDR_OK;
+}
+
+static void count_sources(mdr_index_update *update, const settlement *outcome) {
+    const mdr_index_changes *changes = &update->changes;
+    mdr_index_result *result = &update->result;
+    result->sources_added = update->only_records ? changes->found_added : outcome->added;
+    if (!update->starts_over)
+        result->sources_removed =
+            update->only_records ? changes->found_removed : outcome->stale.count;
+    result->sources_skipped = changes->too_young + outcome->skipped;
+    int64_t growth =
+        mdr_recorded_growth(&outcome->recorded) - mdr_recorded_growth(&changes->recorded);
+    result->sources_total =
+        (uint64_t)(update->manifest.source_count + growth) + outcome->added - outcome->stale.count;
+}
+
+mdr_status mdr_index_update_plan(mdr_index_update *update, mdr_error *err) {
+    const mdr_manifest_entries *entries = &update->changes.entries;
+    size_t count = update->only_records ? 0 : entries->count;
+    if (!(update->reads = mdr_arena_alloc(&update->arena, count + 1, sizeof *update->reads)))
+        return mdr_no_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        const mdr_manifest_entry *file = &entries->items[i];
+        if (file->state != MDR_SOURCE_RECORDED) continue;
+        update->reads[update->read_count++].file = (mdr_manifest_entry){
+            file->path, file->size, file->modified_ms, ++update->manifest.last_id};
+    }
+    update->result.struct_size = sizeof update->result;
+    update->result.write.version = update->snapshot->version;
+    settlement planned = {0};
+    mdr_status status = settle(&planned, update, err);
+    count_sources(update, &planned);
+    free_settlement(&planned);
+    return status;
+}
+
+mdr_status mdr_index_update_stale_ids(mdr_source_ids *out, const mdr_index_update *update,
+                                      mdr_error *err) {
+    settlement outcome = {0};
+    mdr_status status = settle(&outcome, update, err);
+    *out = outcome.stale;
+    outcome.stale.items = NULL;
+    free_settlement(&outcome);
+    return status;
+}
+
+mdr_status mdr_index_update_execute(mdr_index_update *update, mdr_error *err) {
+    if (update->only_records) return MDR_OK;
+    const mdr_snapshot *snapshot = update->snapshot;
+    bool *is_replaced = mdr_calloc(snapshot->file_count, sizeof *is_replaced);
+    mdr_source_ids stale = {0};
+    mdr_spool *spool = NULL;
+    mdr_status status;
+    MDR_CHECK(mdr_allocated(is_replaced, err));
+    MDR_CHECK(mdr_index_read_sources(&spool, update->reads, update->read_count, snapshot,
+                                     &update->definition, err));
+    MDR_CHECK(mdr_index_update_stale_ids(&stale, update, err));
+    MDR_CHECK(mdr_index_rescue_rows(spool, is_replaced, &stale, snapshot, err));
+    for (size_t i = 0; i < snapshot->file_count; i++)
+        if (is_replaced[i] || update->starts_over)
+            MDR_CHECK(mdr_transaction_remove(update->transaction, &snapshot->files[i], err));
+    MDR_CHECK(mdr_spool_seal(spool, err));
+    if (mdr_spool_bin_count(spool))
+        status =
+            mdr_cluster_spool(snapshot, &update->revision, spool, NULL, update->transaction, err);
+cleanup:
+    mdr_spool_close(spool);
+    mdr_free(stale.items);
+    mdr_free(is_replaced);
+    return status;
+}
+
+static bool has_news(const mdr_index_update *update, const settlement *outcome) {
+    const mdr_index_changes *changes = &update->changes;
+    if (update->only_records) return changes->found_added || changes->found_removed;
+    return update->starts_over || outcome->settled.count ||
+           outcome->recorded.count != changes->recorded.count;
+}
+
+/* What cannot be deleted here is left to vacuum. */
+static void discard(mdr_index_update *update, const mdr_segment *segment) {
+    const char *location =
+        segment->name ? mdr_segment_location(segment, update->snapshot, &update->arena) : NULL;
+    if (location) (void)mdr_store_delete(update->snapshot->store, location, NULL);
+}
+
+mdr_status mdr_index_update_commit(mdr_index_update *update, mdr_error *err) {
+    const mdr_snapshot *snapshot = update->snapshot;
+    mdr_manifest next = update->manifest;
+    mdr_segment settled = {0};
+    next.recorded = (mdr_segment){0};
+    settlement outcome = {0};
+    mdr_status status;
+    MDR_CHECK(settle(&outcome, update, err));
+    count_sources(update, &outcome);
+    if (!has_news(update, &outcome)) goto cleanup;
+    MDR_CHECK(
+        mdr_manifest_append(&next, &settled, &outcome.settled, snapshot, &update->arena, err));
+    MDR_CHECK(mdr_segment_write(&next.recorded, &outcome.recorded, snapshot, &update->arena, err));
+    next.source_count = (int64_t)update->result.sources_total;
+    next.refreshed_ms = mdr_now_ms();
+    MDR_CHECK(mdr_manifest_store(&next, update->transaction, err));
+    status = mdr_transaction_commit(update->transaction, &update->result.write, err);
+cleanup:
+    if (status != MDR_OK && status != MDR_COMMIT_UNKNOWN) {
+        discard(update, &settled);
+        discard(update, &next.recorded);
+    }
+    free_settlement(&outcome);
+    return status;
+}
+
+mdr_status mdr_index_update_run(mdr_index_update *update, bool dry_run, mdr_pattern_visitor listed,
+                                void *listed_state, mdr_error *err) {
+    mdr_patterns patterns = update->changes.patterns;
+    const char **spelled = mdr_arena_alloc(&update->arena, patterns.count, sizeof *spelled);
+    if (!spelled) return mdr_no_memory(err);
+    for (size_t i = 0; i < patterns.count; i++) {
+        spelled[i] =
+            mdr_pattern_spell(&patterns.items[i], update->definition.tree.root, &update->arena);
+        if (!spelled[i]) return mdr_no_memory(err);
+    }
+    MDR_TRY(mdr_index_update_plan(update, err));
+    if (!dry_run) {
+        MDR_TRY(mdr_index_update_execute(update, err));
+        MDR_TRY(mdr_index_update_commit(update, err));
+    }
+    for (size_t i = 0; listed && i < patterns.count; i++) listed(listed_state, spelled[i]);
+    return MDR_OK;
+}

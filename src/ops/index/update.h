@@ -1,0 +1,42 @@
+/* One attempt at a commit to an index, for creating and refreshing alike. Plan it by filling the
+ * first fields, execute it, and commit it. */
+#ifndef MDR_OPS_INDEX_UPDATE_H
+#define MDR_OPS_INDEX_UPDATE_H
+
+#include "ops/index/changes.h"
+#include "ops/index/rows.h"
+#include "table/revision.h"
+
+/* Start it zeroed. It owns all that it points to. */
+typedef struct {
+    mdr_snapshot *snapshot;
+    mdr_index_definition definition;
+    mdr_manifest manifest; /* The one to build on. */
+    mdr_index_changes changes;
+    mdr_revision revision;
+    mdr_transaction *transaction;
+    bool only_records; /* A quick refresh, which has nothing to execute. */
+    bool starts_over;  /* Every file of the snapshot goes, and `manifest` is empty. */
+
+    mdr_source_read *reads; /* One for each recorded entry of the changes, in their order. */
+    size_t read_count;
+    mdr_index_result result;
+    mdr_arena arena;
+} mdr_index_update;
+
+/* Gives each file to read its id, and fills the result as if all will go well. */
+mdr_status mdr_index_update_plan(mdr_index_update *update, mdr_error *err);
+/* Sets each read's outcome, and adds and removes the transaction's data files. */
+mdr_status mdr_index_update_execute(mdr_index_update *update, mdr_error *err);
+/* The ids whose rows must go, given the outcomes. The caller frees them, after a failure too. */
+mdr_status mdr_index_update_stale_ids(mdr_source_ids *out, const mdr_index_update *update,
+                                      mdr_error *err);
+/* Writes the manifest that follows from the outcomes, and commits, unless nothing has changed. */
+mdr_status mdr_index_update_commit(mdr_index_update *update, mdr_error *err);
+
+/* All three, or on a dry run the first; then tells `listed` (or NULL) of the patterns. */
+mdr_status mdr_index_update_run(mdr_index_update *update, bool dry_run, mdr_pattern_visitor listed,
+                                void *listed_state, mdr_error *err);
+void mdr_index_update_free(mdr_index_update *update);
+
+#endif
