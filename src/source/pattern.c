@@ -158,7 +158,7 @@ static mdr_status intersect_parts(const char **out, const char *source_text,
     if (!kept) return mdr_no_memory(err);
     for (size_t i = 0; i < count; i++) {
         const char *name = names->components->alternatives[i];
-        if (mdr_walk_reach(source.components, 1, name, true) != MDR_REACH_NONE &&
+        if (mdr_walk_match(source.components, 1, name, true) != MDR_PATH_OUTSIDE &&
             mdr_glob_matches(pattern.components, name))
             kept[kept_count++] = name;
     }
@@ -222,13 +222,13 @@ const char *mdr_pattern_prefix(const mdr_pattern *pattern, mdr_arena *arena) {
     return mdr_arena_copy(arena, pattern->text, strcspn(pattern->text, "*?[{\\"));
 }
 
-static mdr_reach reach(const mdr_pattern *pattern, const char *relative, bool is_folder) {
-    return mdr_walk_reach(pattern->components, pattern->count, relative, is_folder);
+static mdr_path_match match(const mdr_pattern *pattern, const char *relative, bool is_folder) {
+    return mdr_walk_match(pattern->components, pattern->count, relative, is_folder);
 }
 
 static bool any_matches(mdr_patterns patterns, const char *relative, bool is_folder) {
     for (size_t i = 0; i < patterns.count; i++)
-        if (reach(&patterns.items[i], relative, is_folder) == MDR_REACH_MATCH) return true;
+        if (match(&patterns.items[i], relative, is_folder) == MDR_PATH_INSIDE) return true;
     return false;
 }
 
@@ -237,7 +237,7 @@ bool mdr_patterns_cover(mdr_patterns patterns, const char *relative) {
 }
 
 bool mdr_source_tree_admits(const mdr_source_tree *tree, const char *relative, bool is_folder) {
-    return reach(&tree->glob, relative, is_folder) != MDR_REACH_NONE &&
+    return match(&tree->glob, relative, is_folder) != MDR_PATH_OUTSIDE &&
            !any_matches(tree->excluded, relative, is_folder);
 }
 

@@ -83,8 +83,8 @@ static position_set advance(const tree_walk *walk, position_set positions, const
     return child->is_folder ? past_recursion(walk, next) : next;
 }
 
-mdr_reach mdr_walk_reach(const mdr_glob_component *components, size_t component_count,
-                         const char *relative, bool is_folder) {
+mdr_path_match mdr_walk_match(const mdr_glob_component *components, size_t component_count,
+                              const char *relative, bool is_folder) {
     tree_walk walk = {.components = components, .component_count = component_count};
     position_set positions = past_recursion(&walk, POSITION(0));
     char name[MDR_GLOB_MAX_BYTES + 1];
@@ -96,8 +96,8 @@ mdr_reach mdr_walk_reach(const mdr_glob_component *components, size_t component_
         mdr_entry child = {sizeof child, name, .is_folder = is_folder || *relative};
         positions = advance(&walk, positions, &child);
     }
-    if (positions & POSITION(component_count)) return MDR_REACH_MATCH;
-    return positions && is_folder ? MDR_REACH_THROUGH : MDR_REACH_NONE;
+    if (positions & POSITION(component_count)) return MDR_PATH_INSIDE;
+    return positions && is_folder ? MDR_PATH_ABOVE : MDR_PATH_OUTSIDE;
 }
 
 static char *child_location(const folder_visit *visit, const char *name) {

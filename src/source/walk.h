@@ -52,14 +52,14 @@ mdr_status mdr_walk_split(const char **root, const char **glob, mdr_store *store
                           const char *location, mdr_arena *arena, mdr_error *err);
 
 typedef enum {
-    MDR_REACH_NONE,
-    MDR_REACH_THROUGH, /* A folder in which something may match. */
-    MDR_REACH_MATCH    /* It matches, or is under what does. */
-} mdr_reach;
+    MDR_PATH_OUTSIDE,
+    MDR_PATH_ABOVE, /* A folder in which something may match. */
+    MDR_PATH_INSIDE /* It matches, or is under what does. */
+} mdr_path_match;
 
 /* What a walk would make of a path below its root, without I/O. */
-mdr_reach mdr_walk_reach(const mdr_glob_component *components, size_t component_count,
-                         const char *relative, bool is_folder);
+mdr_path_match mdr_walk_match(const mdr_glob_component *components, size_t component_count,
+                              const char *relative, bool is_folder);
 
 /* Markers, checksums and work in progress: names that start with "." or "_", except partition
  * folders, and a few endings such as ".crc". */

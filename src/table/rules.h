@@ -28,6 +28,7 @@ mdr_status mdr_snapshot_rules(const mdr_rule **out, size_t *count, const mdr_sna
 mdr_status mdr_snapshot_refuse_identity(const mdr_snapshot *snapshot, mdr_error *err);
 
 #define MDR_KEY_INDEX "meander.index"
+#define MDR_KEY_MANIFEST "meander.manifest"
 
 /* MDR_INVALID when the table is an index, whose rows only a refresh may change. */
 mdr_status mdr_snapshot_refuse_index(const mdr_snapshot *snapshot, const char *command,

@@ -11,6 +11,7 @@
 #include "delta/commit_reader.h"
 #include "delta/settings.h"
 #include "table/provider.h"
+#include "table/rules.h"
 #include "table/transaction_state.h"
 
 enum { MAX_RACES = 1000, MAX_SENDS = 3, RESEND_PAUSE_MS = 100, MAX_PLANS = 20 };
@@ -100,17 +101,24 @@ static bool is_layout_setting(const mdr_property *item) {
            (strcmp(item->key, "meander.formatVersion") == 0 && strcmp(item->value, "1") == 0);
 }
 
-/* A new revision leaves files of older ones valid, so an append need not start again for it. */
+static bool is_manifest(const mdr_property *item) {
+    return strcmp(item->key, MDR_KEY_MANIFEST) == 0;
+}
+
+/* A new revision leaves files of older ones valid, so an append need not start again for it. Nor
+ * need an optimize for a refresh, which removes each file whose rows it changes. */
 static mdr_status check_metadata(const committer *commit, const mdr_node *action, mdr_arena *arena,
                                  mdr_error *err) {
     const mdr_transaction *transaction = commit->transaction;
     const mdr_metadata *ours = &transaction->metadata;
     mdr_metadata theirs;
     MDR_TRY(mdr_metadata_read(&theirs, action, arena, err));
-    if (transaction->kind == MDR_WRITE_APPEND && !transaction->changes_metadata &&
-        mdr_metadata_same_columns(ours, &theirs) &&
-        mdr_settings_within(ours->configuration, theirs.configuration, is_layout_setting) &&
-        mdr_settings_within(theirs.configuration, ours->configuration, is_layout_setting))
+    bool (*is_harmless)(const mdr_property *) = NULL;
+    if (transaction->kind == MDR_WRITE_APPEND) is_harmless = is_layout_setting;
+    if (transaction->kind == MDR_WRITE_REORDER) is_harmless = is_manifest;
+    if (is_harmless && !transaction->changes_metadata && mdr_metadata_same_columns(ours, &theirs) &&
+        mdr_settings_within(ours->configuration, theirs.configuration, is_harmless) &&
+        mdr_settings_within(theirs.configuration, ours->configuration, is_harmless))
         return MDR_OK;
     return conflict(commit, "changed the schema or settings", err);
 }

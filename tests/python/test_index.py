@@ -166,15 +166,15 @@ def test_a_missing_root_is_no_deletion(flags):
     assert users() == [1]
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="skipped: root lists every folder")
-def test_a_failed_listing_is_no_deletion():
+def test_a_failed_listing_is_no_deletion(monkeypatch):
     put("data/a/f.parquet", 1)
     create()
-    os.chmod("data/a", 0)
-    try:
-        assert "data/a" in error("index", "refresh", "idx", code=1)
-    finally:
-        os.chmod("data/a", 0o755)
+    os.remove("data/a/f.parquet")
+    with monkeypatch.context() as deep:  # Not even root can list a path that is too long.
+        for name in ["data", *["x" * 250] * 20]:
+            Path(name).mkdir(exist_ok=True)
+            deep.chdir(name)
+    assert "cannot list the source" in error("index", "refresh", "idx", code=1)
     assert users() == [1]
 
 
@@ -379,6 +379,8 @@ def test_refusals():
     create()
     assert "already an index" in error(*make, "data", "idx", code=2)
     assert "idx is an index" in error("append", "idx", "data", code=2)
+    assert "idx is an index" in error("merge", "idx", "data", "--on", "user", code=2)
+    assert "idx is an index" in error("delete", "idx", "--where", "user = 1", code=2)
 
 
 def test_status_shows_the_source(tmp_path):

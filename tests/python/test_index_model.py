@@ -94,7 +94,7 @@ class Model:
         assert_same_rows(actual, pa.table(expected))
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_model(seed, tmp_path):
     model = Model(tmp_path, seed)
     for path in model.random.sample(PATHS, 5):

@@ -9,9 +9,9 @@
 #ifndef MDR_OPS_INDEX_MANIFEST_H
 #define MDR_OPS_INDEX_MANIFEST_H
 
+#include "table/rules.h"
 #include "table/transaction.h"
 
-#define MDR_KEY_MANIFEST "meander.manifest"
 #define MDR_MANIFEST_FOLDER "_meander/manifest"
 
 /* Stored as these numbers. */
