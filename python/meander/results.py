@@ -92,6 +92,24 @@ class AppendResult(WriteResult):
 
 
 @dataclass(frozen=True)
+class MergeResult(WriteResult):
+    """Of `Table.merge` and `Table.delete`. On a dry run, the rows are those that would change."""
+
+    rows_inserted: int
+    rows_updated: int
+    rows_deleted: int
+    cubes_copied: int
+    """Of the cubes in replaced files, those that were not decoded."""
+    cubes_rewritten: int
+    rows_read: int
+    """From the input."""
+    already_applied: bool
+    """The application had reached this `txn`, so no input was read."""
+    columns_added: int
+    new_columns: list[Column]
+
+
+@dataclass(frozen=True)
 class VacuumResult(WriteResult):
     """Of `Table.vacuum`. On a dry run, the deleted files are those that would be."""
 

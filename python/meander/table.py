@@ -10,10 +10,11 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import results
+from ._combine import Combine, MergeFunction, rules_of
 from ._session import Session, split_settings
 from .arrow import Rows, _input_keywords
-from .errors import CorruptError, InvalidError
-from .options import Duration, Layout, LayoutAndReading, Location, Names, Settings, Size
+from .errors import CorruptError, Error, InvalidError
+from .options import Duration, Layout, LayoutAndReading, Location, Names, Reading, Settings, Size
 from .scan import Scan
 
 if TYPE_CHECKING:
@@ -159,6 +160,70 @@ class Table:
             **keywords,
         )
         return results.AppendResult(**_with_columns(done))
+
+    def merge(
+        self,
+        rows: Rows,
+        on: Names,
+        *,
+        combine: Combine | None = None,
+        duplicates: str | None = None,
+        sequence_by: str | None = None,
+        delete_when: str | None = None,
+        no_insert: bool = False,
+        keep_small_files: bool = False,
+        new_columns: str | None = None,
+        txn: tuple[str, int] | str | None = None,
+        dry_run: bool = False,
+        **keywords: Unpack[Reading],
+    ) -> results.MergeResult:
+        """Update the stored rows that `rows` match, and insert the others, in one commit.
+
+        Args:
+            on: The columns to match rows by. Null matches null.
+            combine: "replace" (default), "keep", "coalesce", "sum", "min" or "max"; or a dict of
+                these by column, with "*" for the rest; or a function of (stored, new). That gets
+                two batches like those of `Scan.batches`, paired row by row, and returns as many
+                rows. Columns that it leaves out keep their stored values. It is called from several
+                threads, and again after a conflict. Its exception is raised here.
+            duplicates: For input rows with one key: "error" (default), or "fold" to apply each.
+            sequence_by: Fold in this column's order, and ignore rows older than the stored one.
+            delete_when: A filter. Input rows that pass it delete their match.
+            no_insert: Ignore the input rows that match nothing.
+            keep_small_files: Do not fold small files into their neighbours.
+            new_columns, txn: As in `append`.
+        """
+        function = MergeFunction(combine) if callable(combine) else None
+        try:
+            done = self._run(
+                "merge",
+                on=on,
+                combine=rules_of(combine),
+                function=function,
+                duplicates=duplicates,
+                sequence_by=sequence_by,
+                delete_when=delete_when,
+                no_insert=no_insert,
+                keep_small_files=keep_small_files,
+                new_columns=new_columns,
+                dry_run=dry_run,
+                **_txn_keywords(txn),
+                **_input_keywords(rows),
+                **keywords,
+            )
+        except Error:
+            if function is None or function.error is None:
+                raise
+        else:
+            return results.MergeResult(**_with_columns(done))
+        raise function.error
+
+    def delete(
+        self, where: str, *, dry_run: bool = False, **settings: Unpack[Settings]
+    ) -> results.MergeResult:
+        """Delete the rows that pass a filter, in one commit. "TRUE" deletes them all."""
+        done = self._run("delete", where=where, dry_run=dry_run, **settings)
+        return results.MergeResult(new_columns=[], **done)
 
     def scan(
         self,

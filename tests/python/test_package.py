@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from package import meander, run_python
@@ -94,6 +95,9 @@ def test_results_have_the_keys_and_values_of_the_command_line(folder, tmp_path):
     (tmp_path / "new.csv").write_text("x;extra\n1;a\n")
     added = table.append(tmp_path / "new.csv", new_columns="add", delimiter=";", dry_run=True)
     compare(added, "append", tmp_path / "new.csv", "--new-columns=add", "--dry-run")
+    merged = table.merge(tmp_path / "new.csv", "x", new_columns="ignore", dry_run=True)
+    compare(merged, "merge", tmp_path / "new.csv", "--on=x", "--new-columns=ignore", "--dry-run")
+    compare(table.delete("x < 5", dry_run=True), "delete", "--where=x < 5", "--dry-run")
     for items, key, command in [
         (table.files(), "files", "files"),
         (table.history(), "commits", "history"),
@@ -169,6 +173,7 @@ def test_no_other_package_is_needed(folder, tmp_path):
         table = meander.convert(sys.argv[1], ["x", "y"])
         table.optimize()
         copy = meander.append(sys.argv[2], table.scan(), columns="id")
+        copy.merge(table.scan("x < 5"), on="id", combine=lambda stored, new: new)
         print(copy.scan().count(), type(next(copy.scan().batches())).__name__)
         try:
             copy.scan().to_arrow()
@@ -186,6 +191,58 @@ def test_a_table_survives_pickling_threads_and_another_working_folder(tmp_path, 
         versions = pool.map(lambda seed: table.append(points(10, seed)).version, range(4))
     assert sorted(versions) == [1, 2, 3, 4]
     assert delta_rows(tmp_path / "here").num_rows == 50
+
+
+def in_two_chunks(rows):
+    return pa.Table.from_batches([rows[:1], rows[1:]])
+
+
+@pytest.mark.parametrize(
+    "combine",
+    [
+        ["keep", "y=sum"],
+        {"y": "sum", "*": "keep"},
+        lambda stored, new: {"y": pc.add(stored["y"], new["y"])},
+        lambda stored, new: in_two_chunks(stored.set_column(2, "y", pc.add(stored[2], new[2]))),
+        lambda stored, new: pl.DataFrame(stored).with_columns(pl.col("y") + pl.Series(new["y"])),
+        lambda stored, new: stored.to_pandas()[["y"]] + new.to_pandas()[["y"]],
+    ],
+    ids=["list", "dict", "function", "chunks", "polars", "pandas"],
+)
+def test_merge_and_delete(table, combine):
+    stored, new = points(), points(4100, seed=2)[3000:]
+    done = table.merge(new, on="id", combine=combine)
+    assert (done.rows_inserted, done.committed) == (100, True)
+    assert table.delete("id < 10").rows_deleted == 10
+    expected = duckdb.sql("""
+        SELECT id, coalesce(s.x, n.x) AS x, coalesce(s.y, 0) + coalesce(n.y, 0) AS y,
+               coalesce(s.tag, n.tag) AS tag
+        FROM stored s FULL JOIN new n USING (id) WHERE id >= 10""")
+    assert_same_rows(delta_rows(table.location), pa.table(expected))
+    assert stored.num_rows + 90 == table.scan().count()
+
+
+def test_the_batches_of_a_merge_function_outlive_the_merge(table):
+    kept = []
+    table.merge(points(50, seed=2), "id", combine=lambda stored, new: kept.append(stored) or new)
+    assert_same_rows(pa.Table.from_batches(kept), points()[:50])
+
+
+@pytest.mark.parametrize(
+    ("combine", "kind"),
+    [
+        (lambda stored, new: 1 / 0, ZeroDivisionError),
+        (lambda stored, new: None, TypeError),
+        (lambda stored, new: new[1:], meander.InvalidError),
+        (lambda stored, new: new["x"], meander.InvalidError),
+        (lambda stored, new: {"x": ["text"] * len(new)}, meander.InvalidError),
+    ],
+)
+def test_a_failing_merge_function_commits_nothing(table, combine, kind):
+    before = fingerprint(table.location)
+    with pytest.raises(kind):
+        table.merge(points(50, seed=2), on="id", combine=combine)
+    assert fingerprint(table.location) == before
 
 
 def test_a_transaction_number_applies_once(table):
