@@ -340,3 +340,32 @@ def test_an_indexed_table_can_be_encrypted_and_stays_so(tmp_path, key):
     assert report("status", table, *key)["staging"]["rows"] == 1000
     assert "key-file" in error("scan", table, code=2)
     assert DeltaTable(table, version=2).count() == 1000
+
+
+def test_merge_delete_and_their_change_files_show_no_value(tmp_path, key):
+    table, update = tmp_path / "t", tmp_path / "update.parquet"
+    feed = {"delta.enableChangeDataFeed": "true"}
+    DeltaTable.create(table, rows().schema, configuration=feed)
+    run("convert", table, "--columns", "id", *UNCOMPRESSED, "--storage", "encrypt", *key)
+    append(table, rows(), *key)
+    changed = rows(950, 100).set_column(1, "s", pa.array([f"{MARK} anew"] * 100))
+    pq.write_table(changed, update)
+    merged = report("merge", table, update, "--on", "id", *key)
+    assert (merged["rows_updated"], merged["rows_inserted"]) == (50, 50)
+    assert merged["cubes_copied"] > 0
+    assert report("delete", table, "--where", f"s = '{MARK}0'", *key)["rows_deleted"] == 1
+    assert_same_rows(scan(table, *key), pa.concat_tables([rows(1, 949), changed]))
+    commits = [path.read_text().splitlines() for path in table.glob("_delta_log/*.json")]
+    changes = [json.loads(line)["cdc"] for c in commits for line in c if line.startswith('{"cdc"')]
+    assert len(changes) >= 2
+    assert all("meander.io.key" in file["tags"] for file in changes)
+    assert_nothing_in_the_clear(table)
+
+
+def test_no_value_of_a_merge_reaches_a_spill_file(tmp_path, table, key):
+    pq.write_table(rows(0, 400_000), tmp_path / "many.parquet")
+    merge = ["merge", table, tmp_path / "many.parquet", "--on", "s", *key]
+    spilled = spills_of(tmp_path / "temporary", *merge)
+    assert len(spilled) > 2**20
+    assert MARK.encode() not in spilled
+    assert_nothing_in_the_clear(table)
