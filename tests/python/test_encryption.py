@@ -369,3 +369,24 @@ def test_no_value_of_a_merge_reaches_a_spill_file(tmp_path, table, key):
     assert len(spilled) > 2**20
     assert MARK.encode() not in spilled
     assert_nothing_in_the_clear(table)
+
+
+def test_an_index_hides_its_rows_and_its_manifest(tmp_path, key):
+    index, source = tmp_path / "i", tmp_path / "source"
+    source.mkdir()
+
+    def arrive(number):
+        pq.write_table(rows(1000 * number), source / f"{MARK}{number}.parquet")
+
+    arrive(0)
+    layout = ["--columns", "id", "--include", "s", *UNCOMPRESSED]
+    run("index", "create", index, "--source", source, *layout, "--storage", "encrypt", *key)
+    arrive(1)
+    run("index", "refresh", index, "--mode", "quick", "--pattern", f"{source}/{MARK}*", *key)
+    run("rekey", index, *key, *make_key(tmp_path / "new", "new-key-file"))
+    key = make_key(tmp_path / "new")
+    (source / f"{MARK}0.parquet").unlink()
+    run("index", "refresh", index, *key)
+    assert_same_rows(scan(index, "--select", "id,s", *key), rows(1000))
+    assert [path for path in (index / "_meander").rglob("*") if path.is_file()]
+    assert_nothing_in_the_clear(index)
