@@ -90,6 +90,16 @@ mdr_status mdr_partition_bounds(mdr_bounds *bounds, const mdr_data_file *entry,
     return MDR_OK;
 }
 
+mdr_status mdr_logged_bounds(mdr_bounds *bounds, const mdr_data_file *entry,
+                             const mdr_schema *schema, const bool *wanted_leaf, mdr_arena *arena,
+                             mdr_error *err) {
+    MDR_TRY(mdr_statistics_read(entry->statistics, schema, wanted_leaf, bounds, arena, err));
+    /* The log cannot say that a file has no NaN, but our own files have bounds only then. */
+    if (mdr_properties_get(entry->tags, "meander.revision"))
+        for (size_t i = 0; i < schema->leaf_count; i++) bounds[i].no_nan |= bounds[i].has_max;
+    return MDR_OK;
+}
+
 /* A partition column's one value. */
 typedef struct {
     size_t leaf;
@@ -236,10 +246,7 @@ static mdr_status read_logged_bounds(mdr_bounds *bounds, const bool *used,
                                      mdr_arena *arena, mdr_error *err) {
     size_t leaf_count = snapshot->schema->leaf_count;
     if (!entry->statistics || !memchr(used, true, leaf_count)) return MDR_OK;
-    MDR_TRY(mdr_statistics_read(entry->statistics, snapshot->schema, used, bounds, arena, err));
-    /* The log cannot say that a file has no NaN, but our own files have bounds only then. */
-    if (mdr_properties_get(entry->tags, "meander.revision"))
-        for (size_t i = 0; i < leaf_count; i++) bounds[i].no_nan |= bounds[i].has_max;
+    MDR_TRY(mdr_logged_bounds(bounds, entry, snapshot->schema, used, arena, err));
     return MDR_OK;
 }
 

@@ -9,6 +9,7 @@
 #include "base/system.h"
 #include "check.h"
 #include "injector.h"
+#include "table/transaction.h"
 
 enum { BATCH_ROWS = 40, SPILLED_ROWS = 4000, CHECKPOINT_INTERVAL = 10 };
 #define SPILLING_MEMORY (256 * MDR_KIB) /* Less than a user may set, so that few rows spill. */
@@ -164,6 +165,23 @@ static mdr_status save_matches(const workspace *place, mdr_table *table, mdr_err
     return status;
 }
 
+/* Sums, so that a batch applied twice would show. */
+static mdr_status merge_input(const workspace *place, mdr_table *table, size_t key_count,
+                              mdr_error *err) {
+    static const char *const keys[] = {"id", "part", "word"}, *const sum = "amount=sum";
+    path file = path_in(place->root, "input.jsonl");
+    const char *location = file.text;
+    mdr_input input = {sizeof input, &location, 1};
+    mdr_merge_options options = {sizeof options,   keys,           key_count, &sum, 1,
+                                 .txn_app = "app", .txn_number = 1};
+    return mdr_table_merge(table, &input, &options, NULL, err);
+}
+
+static const mdr_delete_options delete_some = {sizeof delete_some, "id BETWEEN 30 AND 49"};
+
+ON_TABLE(merge_by_join, merge_input(place, table, 1, err))
+ON_TABLE(merge_by_key, merge_input(place, table, 3, err))
+ON_TABLE(delete_rows, mdr_table_delete(table, &delete_some, NULL, err))
 ON_TABLE(restore, mdr_table_restore(table, &restore_first, NULL, err))
 ON_TABLE(rekey, mdr_table_rekey(table, NULL, NULL, err))
 ON_TABLE(scan_to_file, save_matches(place, table, err))
@@ -191,6 +209,29 @@ static void prepare_older_output(const workspace *place, mdr_session *session) {
     file_write(path_in(place->disk, "out.parquet").text, mdr_bytes_of("older"));
 }
 
+/* Its input has the stored words, so that rows match on the index columns. */
+static void prepare_same_keys(const workspace *place, mdr_session *session) {
+    prepare_table(place, session);
+    write_input(place, BATCH_ROWS / 2, 2 * (uint64_t)BATCH_ROWS, 0);
+}
+
+static void prepare_change_feed(const workspace *place, mdr_session *session) {
+    mdr_error err;
+    mdr_table *table;
+    mdr_snapshot *snapshot;
+    mdr_transaction *transaction;
+    prepare_table(place, session);
+    assert_ok(mdr_table_open(&table, session, place->table, &err));
+    assert_ok(mdr_snapshot_load(&snapshot, table, MDR_LATEST, &err));
+    assert_ok(mdr_transaction_begin(&transaction, snapshot, MDR_WRITE_METADATA, "SET", &err));
+    assert_ok(mdr_transaction_require_feature(transaction, "changeDataFeed", &err));
+    assert_ok(mdr_transaction_configure(transaction, "delta.enableChangeDataFeed", "true", &err));
+    assert_ok(mdr_transaction_commit(transaction, &(mdr_write_summary){0}, &err));
+    mdr_transaction_close(transaction);
+    mdr_snapshot_close(snapshot);
+    mdr_table_close(table);
+}
+
 const scenario scenarios[] = {
     {"convert", prepare_folder, convert, 40},
     {"create", prepare_input, create_once, 40},
@@ -200,6 +241,11 @@ const scenario scenarios[] = {
     {"optimize-spilling", prepare_large, optimize, 4000, .spills = true},
     {"optimize-encrypted", prepare_table, optimize, 80, .is_encrypted = true},
     {"optimize-sampled", prepare_sampled, optimize, 80},
+    {"merge", prepare_same_keys, merge_by_key, 100},
+    {"merge-by-join", prepare_table, merge_by_join, 100},
+    {"merge-spilling", prepare_large, merge_by_join, 6000, .spills = true},
+    {"merge-with-change-feed", prepare_change_feed, merge_by_join, 100},
+    {"delete", prepare_table, delete_rows, 60},
     {"restore", prepare_optimized, restore, 40},
     {"rekey", prepare_table, rekey, 80, .is_encrypted = true, .commits_again = true},
     {"scan", prepare_older_output, scan_to_file, 80},

@@ -119,9 +119,9 @@ static void a_spoiled_rewrite_commits_nothing(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        GUARDED("optimize"),
-        GUARDED("optimize-spilling"),
-        GUARDED("append"),
+        GUARDED("optimize"),        GUARDED("optimize-spilling"),
+        GUARDED("merge"),           GUARDED("merge-by-join"),
+        GUARDED("delete"),          GUARDED("append"),
         GUARDED("append-spilling"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -79,10 +79,21 @@ class Ordeal:
     def plan_optimize(self):
         return self.random.choice([[], ["--full"], ["--fraction", 0.5]]), self.model
 
+    def plan_merge(self):
+        ids = self.random.sample(range(max(self.next_id - 10 * BATCH, 0), self.next_id), 50)
+        key = self.random.choice(["id", "id,x,p"])
+        arguments = [*self.with_input(ids), "--on", key, "--combine", "amount=sum"]
+        return arguments, self.model | {i: self.model.get(i, 0) + 1 for i in ids}
+
+    def plan_delete(self):
+        oldest, x = self.next_id - 10 * BATCH, self.random.randrange(1000)
+        kept = {i: n for i, n in self.model.items() if i >= oldest and i * 7919 % 1000 != x}
+        return ["--where", f"id < {oldest} OR (x = {x} AND id < {FOREIGN})"], kept
+
     def plan_vacuum(self):
         return ["--retain", 0, "--force"], self.model
 
-    PLANS = ("append", "append", "optimize", "optimize", "vacuum")
+    PLANS = ("append", "append", "optimize", "optimize", "merge", "delete", "vacuum")
 
     def own_rows(self, rows, least_foreign):
         """Check delta-rs's rows, and return the others."""

@@ -20,6 +20,7 @@ SPELLINGS = {
     "linked folder": lambda victim: f"linked/{victim.name}",
     "linked file": lambda _: "link.parquet",
 }
+REMOVALS = [["optimize"], ["delete", "--where", "id = 3"], ["restore", "--version", 2]]
 VACUUM = ("--retain", 0, "--retain-uncommitted", 0, "--force")
 
 
@@ -54,7 +55,7 @@ def outside(table):
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
-@pytest.mark.parametrize("command", [["optimize"], ["restore", "--version", 2]], ids=lambda c: c[0])
+@pytest.mark.parametrize("command", REMOVALS, ids=lambda command: command[0])
 def test_a_live_file_outside_is_let_go_but_not_deleted(table, victim, spelling, command):
     add = entry(SPELLINGS[spelling](victim), victim) | {"modificationTime": 0}
     commit(table, {"add": add})

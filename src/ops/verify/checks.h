@@ -6,7 +6,7 @@
 #include "ops/verify/findings.h"
 #include "table/reader.h"
 
-/* What loading the snapshot did not read or compare: older commits, and checkpoints. */
+/* The log of a snapshot that has one. */
 mdr_status mdr_verify_log(mdr_findings *findings, const mdr_snapshot *snapshot, mdr_error *err);
 
 /* One live file. *rows gets its live rows, or 0 when it cannot be opened. */

@@ -5,9 +5,6 @@
  * here is one that could make a query miss rows. */
 #include <inttypes.h>
 
-#include "base/text.h"
-#include "delta/path.h"
-#include "delta/statistics.h"
 #include "layout/description.h"
 #include "layout/keyer.h"
 #include "ops/verify/checks.h"
@@ -212,11 +209,7 @@ static mdr_status read_claims(file_check *check, mdr_error *err) {
     bool *all = mdr_arena_alloc(&check->arena, count + 1, sizeof *all);
     if (!check->stored || !check->logged || !check->nulls || !all) return mdr_no_memory(err);
     memset(all, true, count);
-    MDR_TRY(mdr_statistics_read(check->entry->statistics, schema, all, check->logged, &check->arena,
-                                err));
-    if (mdr_properties_get(check->entry->tags, "meander.revision"))
-        for (size_t i = 0; i < count; i++) check->logged[i].no_nan |= check->logged[i].has_max;
-    return MDR_OK;
+    return mdr_logged_bounds(check->logged, check->entry, schema, all, &check->arena, err);
 }
 
 static mdr_status check_null_counts(file_check *check, mdr_error *err) {
@@ -261,7 +254,7 @@ static mdr_status check_content(file_check *check, bool quick, mdr_error *err) {
 mdr_status mdr_verify_file(mdr_findings *findings, uint64_t *rows, const mdr_snapshot *snapshot,
                            const mdr_data_file *entry, bool quick, mdr_error *err) {
     file_check check = {findings, snapshot, entry};
-    mdr_status status = mdr_log_path_resolve(&check.location, snapshot->root, entry->path, err);
+    mdr_status status = mdr_table_file_location(&check.location, snapshot, entry, err);
     MDR_CHECK(mdr_findings_note(findings, "log", status, err));
     if (check.location) MDR_CHECK(check_presence(&check, err));
     if (!findings->faults.count)

@@ -1,0 +1,106 @@
+#include "table/audit.h"
+
+#include "delta/commit_reader.h"
+#include "delta/listing.h"
+#include "delta/log.h"
+
+static mdr_status accept_action(void *state, const mdr_node *action, mdr_error *err) {
+    (void)state, (void)action, (void)err;
+    return MDR_OK;
+}
+
+/* A clean-up of the log takes the oldest commits first, and a listing made during commits may miss
+ * some. So a commit is lost only when it cannot be opened while an older one still can. */
+static mdr_status check_commit(const mdr_snapshot *snapshot, const mdr_log_file *commit,
+                               bool next_is_unlisted, mdr_error *err) {
+    mdr_store *store = mdr_store_plain(snapshot->store);
+    mdr_status next = MDR_OK;
+    MDR_TRY(mdr_session_poll(snapshot->session, err));
+    if (next_is_unlisted)
+        next = mdr_commit_visit(store, snapshot->root, commit->version + 1, MDR_SIZE_UNKNOWN,
+                                accept_action, NULL, err);
+    if (next != MDR_OK && next != MDR_NOT_FOUND) return next;
+    mdr_status status = mdr_commit_visit(store, snapshot->root, commit->version, commit->size,
+                                         accept_action, NULL, err);
+    if (status == MDR_NOT_FOUND) return MDR_OK;
+    if (status != MDR_OK || next == MDR_OK) return status;
+    return mdr_fail(err, MDR_CORRUPT, "the log has a gap: " MDR_COMMIT_FORMAT " is missing",
+                    snapshot->root, commit->version + 1);
+}
+
+/* Sets *stranger to a file of `files` that `others` lack, if there is one. */
+static mdr_status find_stranger(const mdr_data_file **stranger, const mdr_file_array *files,
+                                const mdr_file_array *others, mdr_error *err) {
+    mdr_map known = {0};
+    mdr_buffer identity = {0};
+    bool has_room = true;
+    for (size_t i = 0; has_room && i < others->count; i++) {
+        mdr_file_identity(&identity, &others->items[i]);
+        has_room = !identity.failed && mdr_map_put(&known, mdr_buffer_bytes(&identity), i);
+    }
+    for (size_t i = 0; has_room && !*stranger && i < files->count; i++) {
+        mdr_file_identity(&identity, &files->items[i]);
+        has_room = !identity.failed;
+        if (has_room && mdr_map_get(&known, mdr_buffer_bytes(&identity)) == MDR_NONE)
+            *stranger = &files->items[i];
+    }
+    mdr_buffer_free(&identity);
+    mdr_map_free(&known);
+    return mdr_allocated(has_room, err);
+}
+
+/* Replays the commits after `first`, a checkpoint's version or -1, without later checkpoints. */
+static mdr_status compare_with_replay(const mdr_snapshot *snapshot, int64_t first, int64_t newest,
+                                      mdr_error *err) {
+    mdr_store *store = mdr_store_plain(snapshot->store);
+    mdr_log_state base = {.version = -1}, replayed = {0};
+    const mdr_data_file *lost = NULL, *extra = NULL;
+    mdr_status status;
+    if (first >= 0)
+        MDR_CHECK(mdr_log_load(&base, store, snapshot->root, snapshot->name, first, err));
+    MDR_CHECK(mdr_log_advance(&replayed, &base, store, snapshot->root, snapshot->version, err));
+    MDR_CHECK(find_stranger(&lost, &replayed.files, &snapshot->log->files, err));
+    MDR_CHECK(find_stranger(&extra, &snapshot->log->files, &replayed.files, err));
+    if (lost || extra)
+        status =
+            mdr_fail(err, MDR_CORRUPT,
+                     "the checkpoint of version %" PRId64 " %s %s, unlike the commits before it",
+                     newest, lost ? "lacks" : "holds", (lost ? lost : extra)->path);
+cleanup:
+    mdr_log_free(&replayed);
+    mdr_log_free(&base);
+    return status;
+}
+
+static mdr_status check_checkpoint(const mdr_snapshot *snapshot, const mdr_log_listing *listing,
+                                   mdr_error *err) {
+    const mdr_log_file *newest = mdr_log_find_checkpoint(listing, snapshot->version);
+    if (!newest || !listing->commits.count) return MDR_OK;
+    int64_t oldest_commit = listing->commits.items[0].version, first = newest->version;
+    if (oldest_commit == 0) first = -1;
+    for (const mdr_log_file *older; (older = mdr_log_find_checkpoint(listing, first - 1)) &&
+                                    older->version + 1 >= oldest_commit;)
+        first = older->version;
+    if (first == newest->version) return MDR_OK;
+    return compare_with_replay(snapshot, first, newest->version, err);
+}
+
+mdr_status mdr_snapshot_audit(const mdr_snapshot *snapshot, mdr_audit_note note, void *state,
+                              mdr_error *err) {
+    mdr_log_listing listing = {0};
+    mdr_status status;
+    MDR_CHECK(mdr_log_list(&listing, mdr_store_plain(snapshot->store), snapshot->root, 0, err));
+    const mdr_log_file *commits = listing.commits.items;
+    bool are_sound = true;
+    for (size_t i = 0; i < listing.commits.count && commits[i].version <= snapshot->version; i++) {
+        int64_t next = commits[i].version + 1;
+        bool is_listed = i + 1 < listing.commits.count && commits[i + 1].version == next;
+        status = check_commit(snapshot, &commits[i], !is_listed && next <= snapshot->version, err);
+        are_sound &= status == MDR_OK;
+        MDR_CHECK(note(state, status, err));
+    }
+    if (are_sound) status = note(state, check_checkpoint(snapshot, &listing, err), err);
+cleanup:
+    mdr_log_listing_free(&listing);
+    return status;
+}
