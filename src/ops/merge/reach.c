@@ -13,6 +13,9 @@
 #define SLICES 4096      /* A file's key range is divided so, to remember where keys fell. */
 #define BYTES_PER_KEY 16 /* In the Bloom filter: about one false hit in a billion rows. */
 
+/* By statistics. A grid is read from a file that is likely to be opened anyway. */
+typedef enum { FAR, NEAR, LIKELY } nearness;
+
 struct mdr_reach {
     mdr_change *change;
     const mdr_match *match;
@@ -26,7 +29,7 @@ struct mdr_reach {
     mdr_batch extremes;  /* Of the pieces before it. */
     bool holds_extremes; /* `values` stands for everything between its least and greatest. */
     uint64_t **slices;   /* By target: a bit for each slice that was hit. NULL: unknown. */
-    bool *is_near;       /* By target: its statistics admit the piece at hand. */
+    nearness *nearness;  /* By target, to the piece at hand. */
 };
 
 static uint64_t bloom_bits(uint64_t hash) {
@@ -52,8 +55,8 @@ mdr_status mdr_reach_open(mdr_reach **out, mdr_change *change, const mdr_match *
     reach->bloom = mdr_calloc((size_t)reach->bloom_words, sizeof *reach->bloom);
     reach->orders = mdr_calloc(match->count, sizeof *reach->orders);
     reach->slices = mdr_calloc(change->targets.count, sizeof *reach->slices);
-    reach->is_near = mdr_calloc(change->targets.count, sizeof *reach->is_near);
-    MDR_TRY(mdr_allocated(reach->bloom && reach->orders && reach->slices && reach->is_near, err));
+    reach->nearness = mdr_calloc(change->targets.count, sizeof *reach->nearness);
+    MDR_TRY(mdr_allocated(reach->bloom && reach->orders && reach->slices && reach->nearness, err));
     MDR_TRY(mdr_view_open(&reach->columns, match->schema, change->table->schema, err));
     MDR_TRY(mdr_batch_init(&reach->values, match->schema, err));
     return mdr_batch_init(&reach->extremes, match->schema, err);
@@ -74,7 +77,7 @@ void mdr_reach_close(mdr_reach *reach) {
     for (size_t i = 0; reach->orders && i < reach->match->count; i++)
         mdr_buffer_free(&reach->orders[i]);
     mdr_free(reach->orders);
-    mdr_free(reach->is_near);
+    mdr_free(reach->nearness);
     mdr_batch_free(&reach->values);
     mdr_batch_free(&reach->extremes);
     mdr_buffer_free(&reach->hashes);
@@ -126,21 +129,38 @@ static bool admits(const mdr_reach *reach, const mdr_bounds *bounds) {
     return true;
 }
 
-static mdr_status admits_file(bool *out, const mdr_reach *reach, const mdr_data_file *file,
-                              mdr_error *err) {
+static bool surrounds_first_row(const mdr_reach *reach, const mdr_bounds *bounds) {
+    for (size_t i = 0; i < reach->match->count; i++) {
+        const mdr_vector *vector = &reach->values.vectors[i];
+        const mdr_bounds *own = &bounds[reach->match->leaves[i]];
+        if (mdr_vector_is_null(vector, 0)) continue;
+        mdr_value value = mdr_vector_value(vector, 0);
+        if ((own->has_min && mdr_value_compare(vector->type, &value, &own->min) < 0) ||
+            (own->has_max && mdr_value_compare(vector->type, &value, &own->max) > 0))
+            return false;
+    }
+    return true;
+}
+
+static mdr_status judge_file(nearness *out, const mdr_reach *reach, const mdr_data_file *file,
+                             mdr_error *err) {
     mdr_arena arena = {0};
     mdr_bounds *bounds;
     mdr_status status = mdr_table_file_bounds(&bounds, reach->change->table, file,
                                               reach->match->is_used, &arena, err);
-    *out = status != MDR_OK || admits(reach, bounds);
+    *out = NEAR;
+    if (status == MDR_OK && !admits(reach, bounds))
+        *out = FAR;
+    else if (status == MDR_OK && surrounds_first_row(reach, bounds))
+        *out = LIKELY;
     mdr_arena_free(&arena);
     return status;
 }
 
 bool mdr_reach_could_match(void *reach, const mdr_data_file *file) {
-    bool could;
-    (void)admits_file(&could, reach, file, NULL);
-    return could;
+    nearness verdict;
+    (void)judge_file(&verdict, reach, file, NULL);
+    return verdict != FAR;
 }
 
 static size_t slice_of(mdr_key_range file, uint64_t key) {
@@ -203,8 +223,8 @@ static mdr_status sift_chain(void *state, size_t index, size_t worker, mdr_error
     const mdr_data_file *near = NULL;
     MDR_TRY(mdr_session_poll(change->table->session, err));
     for (size_t i = chain->first; i < chain->first + chain->count; i++) {
-        MDR_TRY(admits_file(&reach->is_near[i], reach, change->targets.items[i].file, err));
-        if (reach->is_near[i]) near = change->targets.items[i].file;
+        MDR_TRY(judge_file(&reach->nearness[i], reach, change->targets.items[i].file, err));
+        if (reach->nearness[i] > (near ? NEAR : FAR)) near = change->targets.items[i].file;
     }
     mdr_grid *grid = NULL;
     mdr_index_columns columns;
@@ -222,7 +242,7 @@ static mdr_status sift_chain(void *state, size_t index, size_t worker, mdr_error
         sorted = mdr_row_order_keys(&order, keys);
     }
     for (size_t i = chain->first; i < chain->first + chain->count; i++)
-        if (reach->is_near[i]) MDR_CHECK(hit_target(reach, i, sorted, err));
+        if (reach->nearness[i] != FAR) MDR_CHECK(hit_target(reach, i, sorted, err));
 cleanup:
     mdr_row_order_free(&order);
     mdr_keyer_close(keyer);

@@ -166,7 +166,11 @@ static mdr_status walk_cube(walker *walk, const stored_file *stored, size_t cube
     const mdr_parquet_file *parquet = stored->file->parquet;
     mdr_row_range rows = {parquet->groups[cube].first_row, parquet->groups[cube].row_count};
     uint64_t deleted = count_deleted(stored->file, rows);
-    if (rows.count && !deleted && !arrival_count &&
+    /* In staging a small last group takes in the arrivals, or each merge would leave another. */
+    bool is_tail = !walk->keyer && cube + 1 == parquet->group_count &&
+                   rows.count < MDR_GROUP_ROWS / 2 &&
+                   parquet->groups[cube].uncompressed_bytes < MDR_GROUP_BYTES / 4;
+    if (rows.count && !deleted && !arrival_count && !is_tail &&
         mdr_group_is_copyable(parquet, cube, walk->schema))
         return copy_cube(walk, stored, cube, err);
     walk->job->outcome.cubes_rewritten++;
