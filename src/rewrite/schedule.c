@@ -28,7 +28,6 @@ mdr_status mdr_schedule(const uint64_t *rows, size_t count, mdr_resources resour
     size_t most_threads = mdr_sort_budget_of(resources, 0, 0).threads;
     size_t most_waiting =
         (size_t)MDR_MIN(resources.request_threads, resources.memory_bytes / WAITING_JOB_BYTES);
-    most_waiting = MDR_MAX(most_waiting, most_threads);
     for (size_t first = 0, end; first < count; first = end) {
         uint64_t most_rows =
             MDR_MIN(MDR_MAX(remaining / (4 * most_threads), SMALL_JOB_ROWS), LARGE_JOB_ROWS);
@@ -37,7 +36,8 @@ mdr_status mdr_schedule(const uint64_t *rows, size_t count, mdr_resources resour
         uint64_t group_rows = 0;
         for (size_t i = first; i < end; i++) group_rows += rows[i];
         bool mostly_waits = group_rows / (end - first) <= TINY_JOB_ROWS;
-        size_t threads = MDR_MIN(mostly_waits ? most_waiting : most_threads, end - first);
+        size_t wanted = mostly_waits ? MDR_MAX(most_waiting, most_threads) : most_threads;
+        size_t threads = MDR_MAX(MDR_MIN(wanted, end - first), 1);
         side_by_side group = {
             job,
             state,

@@ -25,9 +25,9 @@ def points(first, count, noise_bytes=0):
     return pa.table(columns)
 
 
-def parquet_bytes(rows):
+def parquet_bytes(rows, group_rows=None):
     out = io.BytesIO()
-    pq.write_table(rows, out)
+    pq.write_table(rows, out, group_rows)
     return out.getvalue()
 
 

@@ -25,9 +25,12 @@ START_SECONDS = 180
 def isolate(endpoint: str) -> None:
     """Keep this process and its children from the user's own account, proxy and profiles."""
     for name in list(os.environ):
-        if name.startswith("AWS_") or name.lower().endswith("_proxy"):
+        if name.startswith("AWS_"):
             del os.environ[name]
+    direct = f"127.0.0.1,localhost,{os.environ.get('no_proxy', '')}".rstrip(",")
     os.environ.update(
+        no_proxy=direct,
+        NO_PROXY=direct,
         AWS_ENDPOINT_URL=endpoint,
         AWS_ACCESS_KEY_ID=KEY_ID,
         AWS_SECRET_ACCESS_KEY=SECRET,
@@ -143,6 +146,7 @@ def minio(folder: Path) -> Iterator[S3]:
         MINIO_ROOT_USER=KEY_ID,
         MINIO_ROOT_PASSWORD=SECRET,
         MINIO_SITE_REGION=REGION,
+        MINIO_DOMAIN="localhost",
         MINIO_BROWSER="off",
         MINIO_UPDATE="off",
     ):

@@ -4,6 +4,8 @@ A page's `<!-- needs: NAME -->` is met by the fixture NAME_for_docs, here or in 
 prepares the page's folder, `page_folder`, and returns the variables to set.
 """
 
+import os
+
 import pytest
 from checkouts import UNOPTIMIZED, copy_checkout, new_environment
 from manual import PAGES, needs_of, run_page
@@ -21,6 +23,13 @@ def checkout_for_docs(page_folder, tmp_path):
     """The folder is a checkout, and `pip` installs into an environment of its own."""
     copy_checkout(page_folder)
     return {"PATH": new_environment(tmp_path / "environment")["PATH"], **UNOPTIMIZED}
+
+
+@pytest.fixture
+def s3_for_docs(s3_server):
+    """The bucket `lake` exists."""
+    s3_server.files.create_dir("lake")
+    return {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if needs_of(page)], ids=lambda p: p.name)

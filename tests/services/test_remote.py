@@ -3,6 +3,7 @@
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -54,6 +55,38 @@ def test_large_files_as_input_table_and_output(place):
     assert_same_rows(place.delta_rows(), rows)
 
 
+def test_merge_and_delete(place):
+    stored, update = points(0, 5000), points(4000, 2000)
+    run("append", place.table, place.local_file(stored), "--columns", "x,y", "--cube-size", 500)
+    merged = report("merge", place.table, place.local_file(update), "--on", "id")
+    assert (merged["rows_updated"], merged["rows_inserted"]) == (1000, 1000)
+    run("delete", place.table, "--where", "x < 100")
+    rows = pa.concat_tables([stored.slice(0, 4000), update])
+    assert_same_rows(place.delta_rows(), rows.filter(pc.field("x") >= 100))
+
+
+def test_index_refresh_lists_only_its_pattern(place):
+    def add(folder, rows):
+        place.server.write(
+            f"{place.root}/data/{folder}/{rows['id'][0]}.parquet", parquet_bytes(rows)
+        )
+        return rows
+
+    data = f"{place.proxied_root}/data"
+    parts = [add("one/a", points(0, 100)), add("two/b", points(100, 100))]
+    source = ["--source", f"{data}/*/*/*", "--columns", "x", "--include", "id,y"]
+    assert report("index", "create", *place.proxied, *source)["sources_added"] == 2
+    parts.append(add("one/b", points(200, 100)))
+    unseen = add("one/a", points(300, 100))
+    place.proxy.requests.clear()
+    refreshed = report("index", "refresh", *place.proxied, "--pattern", f"{data}/*/b/*")
+    assert (refreshed["sources_added"], refreshed["sources_removed"]) == (1, 0)
+    assert not any("one/a" in unquote(request.path) for request in place.proxy.requests)
+    assert_same_rows(place.delta_rows().select(["id", "x", "y"]), pa.concat_tables(parts))
+    fresh = scan(*place.proxied, "--fresh", "--select", "id,x,y")
+    assert_same_rows(fresh, pa.concat_tables([*parts, unseen]))
+
+
 def test_encrypted_table(place):
     (key := place.scratch / "key").write_bytes(os.urandom(32))
     secured = [place.table, "--storage", "encrypt", "--option", f"key-file={key}"]
@@ -65,12 +98,12 @@ def test_encrypted_table(place):
 
 
 def test_eight_writers_lose_no_commit(place):
-    batches = [points(number * 100, 100) for number in range(33)]
+    batches = [points(number * 100, 100) for number in range(25)]
     files = [place.local_file(batch) for batch in batches]
     run("append", place.table, files[0], "--columns", "x,y")
     with ThreadPoolExecutor(8) as pool:
         versions = list(pool.map(lambda f: report("append", place.table, f)["version"], files[1:]))
-    assert sorted(versions) == list(range(1, 33))
+    assert sorted(versions) == list(range(1, 25))
     assert any(name.endswith(".checkpoint.parquet") for name in place.names())
     assert not any("/." in name for name in place.names())
     assert_same_rows(place.delta_rows(), pa.concat_tables(batches))

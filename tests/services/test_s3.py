@@ -116,6 +116,16 @@ def test_a_wrong_region_is_corrected(table):
     assert report("status", table, "--option", "s3-region=us-west-2")["version"] == 0
 
 
+def test_the_bucket_in_the_host_name(s3, table):
+    options = [
+        f"--option=s3-endpoint=http://localhost:{s3.proxy.server_port}",
+        "--option=s3-addressing=virtual",
+    ]
+    assert report("append", table, s3.local_file(points(10, 10)), *options)["version"] == 1
+    host = f"{s3.root.removeprefix('s3://')}.localhost:{s3.proxy.server_port}"
+    assert {request.headers["host"] for request in s3.proxy.requests} == {host}
+
+
 def test_a_redirect_is_not_followed(s3, table):
     with Proxy(s3.server.port) as bystander:
         s3.proxy.rule = lambda r: Reply(307, headers={"location": bystander.endpoint + r.path})
@@ -194,3 +204,17 @@ def test_optimize_overlaps_its_requests(s3):
     s3.proxy.rule = rule
     assert report("optimize", *s3.proxied, "--threads", 1)["rows_written"] == 16 * 99
     assert not together.broken
+
+
+def test_readers_that_take_turns_keep_their_dictionaries_apart(s3):
+    parts = []
+    for number in range(3):
+        rows = points(number * 300_000, 300_000)
+        labels = [f"{number}-{x % 50}" for x in rows["x"].to_pylist()]
+        parts.append(rows.append_column("label", pa.array(labels)))
+        s3.server.write(f"{s3.table}/{number}.parquet", parquet_bytes(parts[-1], 50_000))
+    run("convert", s3.table, "--columns", "label,y", "--cube-size", 2000)
+    s3.proxy.delay = 0.005
+    run("optimize", *s3.proxied, "--threads", 1, "--memory", "128MiB")
+    run("verify", s3.table)
+    assert_same_rows(s3.delta_rows(), pa.concat_tables(parts))
