@@ -1,18 +1,15 @@
 """Time scans through the C API against in-process DuckDB, on the same optimized files.
 
-    scan.py TABLE [--library build/libmeander.so] [--threads N] [--queries N] [--repeats N]
-
 Selective queries are ranges that pass about 0.1% of the rows, on one, two and three index columns.
-Both engines give every column as Arrow batches, and must agree on the number of rows. Meander reads
-the log for each query; DuckDB is handed the live files.
+Every engine gives every column as Arrow, and all must agree on the number of rows. Meander reads
+the log for each query; the others are handed the live files. DuckDB and Polars are also timed on
+the files from before optimize.
 """
 
 import argparse
 import ctypes
-import json
 import os
 import statistics
-import subprocess
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -20,13 +17,16 @@ from typing import Any
 
 import duckdb
 import numpy as np
+import polars as pl
 import pyarrow as pa
+from datasets import FLIGHTS, FLIGHTS_FILE, LINEITEM, Dataset
+from harness import BUILD, meander, print_table, work_folder
+from outputs import converted_copy, live_files
+
+Ranges = dict[str, tuple[Any, Any]]
+Engine = Callable[[Ranges], int]
 
 SELECTIVITY = 0.001
-
-
-class SessionOptions(ctypes.Structure):
-    _fields_ = [("struct_size", ctypes.c_size_t), ("threads", ctypes.c_uint64)]
 
 
 class ScanOptions(ctypes.Structure):
@@ -41,12 +41,16 @@ def count_rows(batches: Iterable[pa.RecordBatch]) -> int:
     return sum(batch.num_rows for batch in batches)
 
 
+def sql(ranges: Ranges) -> str:
+    terms = (f"{column} between '{low}' and '{high}'" for column, (low, high) in ranges.items())
+    return " and ".join(terms) or "true"
+
+
 class Meander:
-    def __init__(self, library: Path, table: Path, threads: int) -> None:
-        self.library = ctypes.CDLL(str(library))
+    def __init__(self, table: Path) -> None:
+        self.library = ctypes.CDLL(str(next(BUILD.glob("libmeander.[sd][oy]*"))))
         session, self.table = ctypes.c_void_p(), ctypes.c_void_p()
-        options = SessionOptions(ctypes.sizeof(SessionOptions), threads)
-        self.call("mdr_session_open", ctypes.byref(session), ctypes.byref(options))
+        self.call("mdr_session_open", ctypes.byref(session), None)
         self.call("mdr_table_open", ctypes.byref(self.table), session, bytes(table))
 
     def call(self, name: str, *arguments: Any) -> None:
@@ -54,9 +58,9 @@ class Meander:
         if getattr(self.library, name)(*arguments, ctypes.byref(error)):
             raise RuntimeError(error.message.decode())
 
-    def rows(self, where: str) -> int:
+    def rows(self, ranges: Ranges) -> int:
         scan, stream = ctypes.c_void_p(), (ctypes.c_void_p * 5)()
-        options = ScanOptions(ctypes.sizeof(ScanOptions), where.encode())
+        options = ScanOptions(ctypes.sizeof(ScanOptions), sql(ranges).encode())
         self.call("mdr_table_scan", ctypes.byref(scan), self.table, ctypes.byref(options))
         self.call("mdr_scan_stream", scan, stream)
         self.library.mdr_scan_close(scan)
@@ -64,78 +68,91 @@ class Meander:
 
 
 class DuckDB:
-    def __init__(self, files: list[str], threads: int) -> None:
-        self.database = duckdb.connect(config={"threads": threads})
-        self.database.execute("set preserve_insertion_order = false")
-        self.database.read_parquet(files).create_view("source")
+    def __init__(self, table: Path) -> None:
+        self.database = duckdb.connect(config={"preserve_insertion_order": False})
+        self.database.read_parquet(list(map(str, live_files(table)))).create_view("source")
 
-    def rows(self, where: str) -> int:
-        return count_rows(self.database.sql(f"from source where {where}").to_arrow_reader())
+    def rows(self, ranges: Ranges) -> int:
+        return count_rows(self.database.sql(f"from source where {sql(ranges)}").to_arrow_reader())
 
     def sorted_sample(self, column: str) -> list[Any]:
         sample = f"select {column} as v from source using sample 100000 rows (reservoir, 1)"
-        query = f"select v::text from ({sample}) where v is not null order by v"
-        return [row[0].replace("'", "''") for row in self.database.sql(query).fetchall()]
+        query = f"select v from ({sample}) where v is not null order by v"
+        return [row[0] for row in self.database.sql(query).fetchall()]
 
 
-def selective_filters(samples: dict[str, list[Any]], width: int, count: int) -> list[str]:
+class Polars:
+    def __init__(self, table: Path) -> None:
+        self.source = pl.scan_parquet(live_files(table))
+
+    def rows(self, ranges: Ranges) -> int:
+        terms = [pl.col(column).is_between(*bounds) for column, bounds in ranges.items()]
+        query = self.source.filter(*terms) if terms else self.source
+        return sum(batch.height for batch in query.collect_batches(maintain_order=False))
+
+
+def selective_queries(samples: dict[str, list[Any]], width: int, count: int) -> list[Ranges]:
     random = np.random.default_rng(width)
-    filters = []
-    for _ in range(count):
-        ranges = []
-        for column in random.choice(list(samples), width, replace=False):
-            values = samples[column]
-            span = int(len(values) * SELECTIVITY ** (1 / width))
-            start = int(random.integers(0, len(values) - span))
-            ranges.append(f"{column} between '{values[start]}' and '{values[start + span]}'")
-        filters.append(" and ".join(ranges))
-    return filters
+
+    def range_of(values: list[Any]) -> tuple[Any, Any]:
+        span = int(len(values) * SELECTIVITY ** (1 / width))
+        start = int(random.integers(0, len(values) - span))
+        return values[start], values[start + span]
+
+    choices = (random.choice(list(samples), width, replace=False) for _ in range(count))
+    return [{str(name): range_of(samples[name]) for name in names} for names in choices]
 
 
-def compare(name: str, engines: list[Callable[[str], int]], filters: list[str], runs: int) -> None:
-    seconds: list[list[float]] = [[] for _ in engines]
+def milliseconds(engines: list[Engine], queries: list[Ranges], repeats: int) -> list[list[float]]:
+    """For each engine, the mean time of a query in each repeat."""
+    times: list[list[float]] = [[] for _ in engines]
     counts = set()
-    for _ in range(runs):
-        for rows, times in zip(engines, seconds, strict=True):
+    for _ in range(repeats):
+        for rows, own in zip(engines, times, strict=True):
             start = time.perf_counter()
-            counts.add(tuple(map(rows, filters)))
-            times.append((time.perf_counter() - start) / len(filters))
+            counts.add(tuple(map(rows, queries)))
+            own.append(1000 * (time.perf_counter() - start) / len(queries))
     if len(counts) != 1:
-        raise RuntimeError(f"{name}: the engines disagree on the number of rows")
-    ours, theirs = map(statistics.median, seconds)
-    cells = [
-        f"{1000 * statistics.median(times):.1f} ({1000 * min(times):.1f}-{1000 * max(times):.1f})"
-        for times in seconds
-    ]
-    mean_rows = statistics.mean(counts.pop())
-    print(f"| {name} | {mean_rows:,.0f} | {' | '.join(cells)} | {theirs / ours:.2f} |", flush=True)
+        raise RuntimeError("the engines disagree on the number of rows")
+    return times
+
+
+def compare(dataset: Dataset, query_count: int, repeats: int) -> None:
+    results = []
+    with work_folder() as folder:
+        table = converted_copy(dataset, folder / "table")
+        meander("optimize", table)
+        before = dataset.folder()
+        duck = DuckDB(table)
+        engines: list[Engine] = [Meander(table).rows, duck.rows, DuckDB(before).rows]
+        engines += [Polars(table).rows, Polars(before).rows]
+        samples = {column: duck.sorted_sample(column) for column in dataset.columns}
+        workloads = {
+            f"Ranges on {width}": selective_queries(samples, width, query_count)
+            for width in range(1, len(samples) + 1)
+        }
+        for name, queries in (workloads | {"Full": [{}]}).items():
+            times = milliseconds(engines, queries, repeats)
+            ours, theirs, duck_before, polars, polars_before = map(statistics.median, times)
+            spreads = [f"{statistics.median(t):.1f} ({min(t):.1f}-{max(t):.1f})" for t in times[:2]]
+            ratios = (theirs / ours, duck_before / theirs, polars_before / polars)
+            results.append([name, *spreads, *(f"{ratio:.2f}" for ratio in ratios)])
+    print_table(
+        f"Scans of {dataset.name}, {os.cpu_count()} threads",
+        ["", "Meander ms", "DuckDB ms", "Ratio", "DuckDB's gain", "Polars' gain"],
+        results,
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("table", type=Path)
-    parser.add_argument("--library", type=Path, default=Path("build/libmeander.so"))
-    parser.add_argument("--threads", type=int, default=os.cpu_count())
-    parser.add_argument("--queries", type=int, default=20)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--queries", type=int, default=12)
+    parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
-
-    def report(command: str) -> Any:
-        program = arguments.library.parent / "meander"
-        return json.loads(subprocess.check_output([program, command, arguments.table, "--json"]))
-
-    theirs = DuckDB([file["location"] for file in report("files")["files"]], arguments.threads)
-    ours = Meander(arguments.library.resolve(), arguments.table, arguments.threads)
-    samples = {column: theirs.sorted_sample(column) for column in report("status")["columns"]}
-    print(f"| Scan | Rows | Meander, ms | DuckDB {duckdb.__version__}, ms | Ratio |")
-    print("|---|---|---|---|---|")
-    engines: list[Callable[[str], int]] = [ours.rows, theirs.rows]
-    for width in range(1, min(len(samples), 3) + 1):
-        filters = selective_filters(samples, width, arguments.queries)
-        compare(f"Ranges on {width}", engines, filters, arguments.repeats)
-    compare("Full", engines, ["true"], arguments.repeats)
+    for dataset in [FLIGHTS, LINEITEM] if FLIGHTS_FILE.exists() else [LINEITEM]:
+        compare(dataset, arguments.queries, arguments.repeats)
 
 
 if __name__ == "__main__":
