@@ -34,6 +34,7 @@ add_library(meander_objects OBJECT ${library_sources})
 target_include_directories(meander_objects PUBLIC include PRIVATE src)
 target_compile_definitions(meander_objects PRIVATE MDR_VERSION_TEXT="${PROJECT_VERSION}")
 target_link_libraries(meander_objects PUBLIC ${meander_dependencies})
+include(cmake/MapPage.cmake)
 
 add_library(meander_static STATIC $<TARGET_OBJECTS:meander_objects>)
 add_library(meander_shared SHARED $<TARGET_OBJECTS:meander_objects>)

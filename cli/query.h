@@ -39,6 +39,18 @@ static inline void cli_report_version(cli_call *call, const char *label, int64_t
         cli_report_integer(call, "version", label, version);
 }
 
+/* A sentence, and the `meander` command that follows from it, if it has arguments. */
+static inline void cli_report_advice(cli_call *call, const char *advice, cli_texts arguments) {
+    const char *command = arguments.count ? "meander" : NULL;
+    for (size_t i = 0; i < arguments.count; i++)
+        command = cli_format("%s %s", command, cli_shell_word(arguments.items[i]));
+    cli_report_text(call, "advice", NULL, advice);
+    cli_report_text(call, "next_command", NULL, command);
+    cli_say(call, "%s", "");
+    cli_say(call, "%s", advice);
+    if (command) cli_say(call, "Next: %s", command);
+}
+
 /* An array of objects that opens with its first item, so that an early error is printed alone. */
 typedef struct {
     cli_call *call;

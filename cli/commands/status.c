@@ -79,17 +79,6 @@ static void report_unknown_files(cli_call *call, const mdr_status_report *report
         cli_say(call, "  %s", report->unknown_files[i]);
 }
 
-static void report_advice(cli_call *call, const mdr_status_report *report) {
-    const char *command = report->next_argument_count ? "meander" : NULL;
-    for (size_t i = 0; i < report->next_argument_count; i++)
-        command = cli_format("%s %s", command, cli_shell_word(report->next_arguments[i]));
-    cli_report_text(call, "advice", NULL, report->advice);
-    cli_report_text(call, "next_command", NULL, command);
-    cli_say(call, "%s", "");
-    cli_say(call, "%s", report->advice);
-    if (command) cli_say(call, "Next: %s", command);
-}
-
 static mdr_status run(cli_call *call, mdr_error *err) {
     mdr_status_options options = MDR_STATUS_OPTIONS_INIT;
     options.where = cli_text(call, "where");
@@ -103,7 +92,8 @@ static mdr_status run(cli_call *call, mdr_error *err) {
     report_files(call, report);
     report_forecast(call, report);
     if (options.unknown_files) report_unknown_files(call, report);
-    report_advice(call, report);
+    cli_report_advice(call, report->advice,
+                      (cli_texts){report->next_arguments, report->next_argument_count});
     mdr_status_report_free(report);
     return MDR_OK;
 }

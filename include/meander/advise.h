@@ -37,7 +37,7 @@ typedef struct {
     int64_t version; /* -1 for Parquet files without a log. */
     uint64_t rows_total, rows_sampled;
     uint64_t queries, layouts_tried, cube_size;
-    double share_read_now; /* By the same queries, as the files lie today. */
+    double share_read_by_cube_now; /* By the same queries, as the files lie today. */
 
     const mdr_advice_choice *choices; /* Best first. There is at least one. */
     size_t choice_count;

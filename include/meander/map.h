@@ -13,6 +13,9 @@ typedef struct {
     int64_t version;    /* -1: the latest. */
     const char *format; /* "html" or "svg". NULL: by the location's extension; "html" for a sink. */
     uint64_t history;   /* How many versions a page offers, up to `version`. 0: 20. */
+    /* "value" or "rank", which gives equal numbers of rows about equal room. NULL: by rank only
+     * for skewed columns. */
+    const char *scale;
 } mdr_map_options;
 #define MDR_MAP_OPTIONS_INIT                                                                       \
     { sizeof(mdr_map_options), NULL, 0, NULL, -1 }

@@ -66,4 +66,7 @@ uint64_t mdr_parquet_writer_rows(const mdr_parquet_writer *writer);  /* Added so
 /* After finishing: the whole file's statistics by leaf, lent until the writer is closed. */
 const mdr_bounds *mdr_parquet_writer_bounds(const mdr_parquet_writer *writer);
 
+/* The pages that a column of a row group is cut into, unless its values are large. */
+size_t mdr_parquet_page_count(size_t row_count);
+
 #endif

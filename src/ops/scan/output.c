@@ -120,8 +120,8 @@ static bool may_be_in_log(const mdr_snapshot *snapshot, const char *location) {
            (mdr_ends_with(location, ".parquet") || mdr_ends_with(location, ".bin"));
 }
 
-static mdr_status check_target(const mdr_snapshot *snapshot, mdr_store *store, const char *location,
-                               mdr_error *err) {
+mdr_status mdr_check_output_target(const mdr_snapshot *snapshot, mdr_store *store,
+                                   const char *location, mdr_error *err) {
     if (strstr(location, "/_delta_log/"))
         return mdr_fail(err, MDR_INVALID, "%s is in a table's log; write elsewhere", location);
     mdr_entry target;
@@ -149,7 +149,7 @@ mdr_status mdr_scan_save(mdr_scan *scan, const char *location, const mdr_output_
     MDR_CHECK(configure(&output, options, location, err));
     MDR_CHECK(mdr_store_open(&store, scan->snapshot->session, resolved, err));
     mdr_store *plain = mdr_store_plain(store);
-    MDR_CHECK(check_target(scan->snapshot, plain, resolved, err));
+    MDR_CHECK(mdr_check_output_target(scan->snapshot, plain, resolved, err));
     MDR_CHECK(mdr_output_open_replacing(&file, plain, resolved, err));
     MDR_CHECK(write_rows(&output, mdr_output_sink(file), &written, err));
     MDR_CHECK(mdr_output_finish(file, NULL, NULL, NULL, err));

@@ -27,4 +27,8 @@ mdr_status mdr_scan_write_lines(mdr_scan_output *output, mdr_error *err); /* CSV
 mdr_status mdr_scan_write_table(mdr_scan_output *output, mdr_error *err);
 mdr_status mdr_scan_write_parquet(mdr_scan_output *output, mdr_error *err);
 
+/* MDR_INVALID when a user's output at `location` would replace a folder or a file of the table. */
+mdr_status mdr_check_output_target(const mdr_snapshot *snapshot, mdr_store *store,
+                                   const char *location, mdr_error *err);
+
 #endif

@@ -7,6 +7,7 @@
 #include "parquet/write/chunk.h"
 
 #include "parquet/write/bounds.h"
+#include "parquet/writer.h"
 
 #define PAGE_ROWS 8192
 #define PAGE_BYTES MDR_MIB /* A page ends with the row that passes this. */
@@ -34,10 +35,14 @@ static size_t fill_page(const mdr_chunk_encoder *encoder, const mdr_vector *vect
     return rows;
 }
 
+size_t mdr_parquet_page_count(size_t row_count) {
+    return MDR_MAX((row_count + PAGE_ROWS / 2) / PAGE_ROWS, 1);
+}
+
 static mdr_status plan_pages(mdr_chunk_encoder *encoder, const mdr_vector *vector, size_t row_count,
                              mdr_error *err) {
     /* Pages of equal size, so that the last is no sliver. */
-    size_t page_count = MDR_MAX((row_count + PAGE_ROWS / 2) / PAGE_ROWS, 1);
+    size_t page_count = mdr_parquet_page_count(row_count);
     size_t most_rows = (row_count + page_count - 1) / page_count;
     bool has_nulls = encoder->values.present.count < vector->count;
     mdr_page_plan page = {0};

@@ -1,0 +1,262 @@
+/* Reads the footers of the newest version, and then of each earlier one's other files. All are seen
+ * through the newest schema, so a renamed or widened column keeps its axis. */
+#include "ops/map/atlas.h"
+
+#include <inttypes.h>
+
+#include "base/parallel.h"
+#include "ops/survey.h"
+#include "table/folder.h"
+#include "table/history.h"
+#include "table/pruning.h"
+#include "table/revision.h"
+
+#define LONGEST_BOUND 1024
+/* Past these, a page leaves out earlier versions and the columns that nobody asked for. */
+#define ENOUGH_CUBES 250000
+#define ENOUGH_SPANS 400000
+/* A span, its two marks and their text. */
+#define BYTES_PER_SPAN 256
+
+typedef struct {
+    mdr_pruner *pruner;
+    mdr_arena arena;
+} reader;
+
+typedef struct {
+    mdr_atlas *atlas;
+    bool *wanted_leaf;
+    reader *readers; /* By worker. */
+    size_t reader_count;
+    mdr_map known; /* From a file's identity to its latest place in the atlas. */
+    mdr_buffer identity;
+    /* The files of the version at hand that the atlas lacks. They go at the end of its list. */
+    MDR_ARRAY(const mdr_data_file *) entries;
+    MDR_ARRAY(size_t) kept; /* Those that it has. */
+    _Atomic uint64_t cube_count;
+    mdr_meter meter;
+} loading;
+
+/* Until the column is marked, a known side is 0. */
+static bool keep_bound(int32_t *side, mdr_value *value, bool known, mdr_type type,
+                       mdr_arena *arena) {
+    bool is_bytes = mdr_type_is_bytes(type);
+    *side = known && !(is_bytes && value->bytes.size > LONGEST_BOUND) ? 0 : MDR_SPAN_OPEN;
+    if (*side < 0 || !is_bytes) return true;
+    value->bytes.data = (uint8_t *)mdr_arena_copy(arena, value->bytes.data, value->bytes.size);
+    return value->bytes.data;
+}
+
+static bool keep_span(mdr_span *span, const mdr_bounds *bounds, mdr_type type, mdr_arena *arena) {
+    *span = (mdr_span){MDR_SPAN_NULL, MDR_SPAN_NULL, bounds->min, bounds->max};
+    return bounds->all_null || (keep_bound(&span->low, &span->min, bounds->has_min, type, arena) &&
+                                keep_bound(&span->high, &span->max, bounds->has_max, type, arena));
+}
+
+static mdr_status read_cubes(mdr_atlas_file *out, const mdr_atlas *atlas,
+                             const mdr_table_file *file, reader *self, mdr_error *err) {
+    size_t count = file->parquet->group_count;
+    out->cubes = mdr_arena_alloc(&self->arena, count, sizeof *out->cubes);
+    mdr_span *spans = mdr_arena_alloc(&self->arena, count, atlas->column_count * sizeof *spans);
+    if (!out->cubes || !spans) return mdr_no_memory(err);
+    mdr_verdict by_log = MDR_MATCHES_ALL;
+    if (atlas->filter)
+        MDR_TRY(mdr_table_file_test(&by_log, atlas->snapshot, file->entry, atlas->filter, err));
+    MDR_TRY(mdr_pruner_set_file(self->pruner, file, err));
+    for (size_t number = 0; number < count; number++) {
+        const mdr_row_group *group = &file->parquet->groups[number];
+        if (group->row_count == 0) continue;
+        mdr_atlas_cube *cube = &out->cubes[out->cube_count++];
+        *cube = (mdr_atlas_cube){.bytes = group->compressed_bytes, .spans = spans};
+        MDR_TRY(mdr_survey_range_rows(file, (mdr_row_range){group->first_row, group->row_count},
+                                      &cube->rows, err));
+        const mdr_bounds *bounds = mdr_pruner_group_bounds(self->pruner, number);
+        cube->is_read = by_log == MDR_MATCHES_SOME
+                            ? mdr_filter_test(atlas->filter, bounds) != MDR_MATCHES_NONE
+                            : by_log == MDR_MATCHES_ALL;
+        for (size_t i = 0; i < atlas->column_count; i++) {
+            const mdr_field *field = atlas->columns[i].field;
+            if (!keep_span(spans++, &bounds[field->first_leaf], field->type, &self->arena))
+                return mdr_no_memory(err);
+        }
+    }
+    return MDR_OK;
+}
+
+static mdr_status charge(loading *load, size_t cube_count, mdr_error *err) {
+    const mdr_snapshot *snapshot = load->atlas->snapshot;
+    uint64_t total = atomic_fetch_add(&load->cube_count, cube_count) + cube_count;
+    uint64_t budget = snapshot->session->options.memory_bytes;
+    if (total <= MDR_MIN(budget / BYTES_PER_SPAN / load->atlas->column_count, INT32_MAX / 2))
+        return MDR_OK;
+    return mdr_fail(err, MDR_NOMEM, "%s has too many cubes to map within --memory; raise it",
+                    snapshot->name);
+}
+
+static mdr_status read_file(void *state, size_t job, size_t worker, mdr_error *err) {
+    loading *load = state;
+    const mdr_atlas *atlas = load->atlas;
+    reader *self = &load->readers[worker];
+    if (!self->pruner)
+        MDR_TRY(mdr_pruner_open_leaves(&self->pruner, atlas->snapshot, load->wanted_leaf, err));
+    mdr_table_file *file;
+    MDR_TRY(mdr_table_file_open(&file, atlas->snapshot, load->entries.items[job], err));
+    mdr_atlas_file *out = &atlas->files.items[atlas->files.count - load->entries.count + job];
+    mdr_status status = charge(load, file->parquet->group_count, err);
+    if (status == MDR_OK) status = read_cubes(out, atlas, file, self, err);
+    mdr_table_file_close(file);
+    return status == MDR_OK ? mdr_meter_advance(&load->meter, 1, err) : status;
+}
+
+static bool list_file(loading *load, const mdr_snapshot *snapshot, const mdr_data_file *entry) {
+    mdr_atlas *atlas = load->atlas;
+    mdr_placement placement;
+    int64_t revision = mdr_file_placement(&placement, snapshot, entry) ? placement.revision : 0;
+    mdr_buffer_clear(&load->identity);
+    mdr_buffer_printf(&load->identity, "%" PRId64 " %" PRId64 " %s", revision,
+                      entry->deletion_vector ? entry->deletion_vector->cardinality : 0,
+                      entry->path);
+    size_t version = atlas->versions.count;
+    size_t *place = mdr_map_entry(&load->known, mdr_buffer_bytes(&load->identity));
+    if (load->identity.failed || !place) return false;
+    if (*place != MDR_NONE && atlas->files.items[*place].oldest + 1 == version)
+        return MDR_ARRAY_PUSH(&load->kept, *place);
+    *place = atlas->files.count;
+    mdr_atlas_file file = {mdr_arena_strdup(&atlas->arena, entry->path), revision, version,
+                           version};
+    return file.path && MDR_ARRAY_PUSH(&atlas->files, file) &&
+           MDR_ARRAY_PUSH(&load->entries, entry);
+}
+
+/* After a failure the atlas is as it was. */
+static mdr_status add_version(loading *load, const mdr_snapshot *snapshot, mdr_error *err) {
+    mdr_atlas *atlas = load->atlas;
+    size_t file_count = atlas->files.count;
+    load->entries.count = load->kept.count = 0;
+    mdr_status status;
+    for (size_t i = 0; i < snapshot->file_count; i++)
+        MDR_CHECK(mdr_allocated(list_file(load, snapshot, &snapshot->files[i]), err));
+    load->meter.total += load->entries.count;
+    MDR_CHECK(mdr_parallel(load->reader_count, load->entries.count, read_file, load, err));
+    MDR_CHECK(mdr_allocated(
+        MDR_ARRAY_PUSH(&atlas->versions, (mdr_atlas_version){snapshot->version}), err));
+    for (size_t i = 0; i < load->kept.count; i++) atlas->files.items[load->kept.items[i]].oldest++;
+    for (; file_count < atlas->files.count; file_count++)
+        atlas->cube_count += atlas->files.items[file_count].cube_count;
+cleanup:
+    atlas->files.count = file_count;
+    return status;
+}
+
+static bool is_partitioned_alike(const mdr_snapshot *a, const mdr_snapshot *b) {
+    bool alike = a->partition_column_count == b->partition_column_count;
+    for (size_t i = 0; alike && i < a->partition_column_count; i++)
+        alike =
+            !strcmp(a->partition_columns[i]->physical_name, b->partition_columns[i]->physical_name);
+    return alike;
+}
+
+/* The past ends quietly where the log or the files have been cleaned away. */
+static mdr_status add_earlier_versions(loading *load, const mdr_table *table, uint64_t history,
+                                       mdr_error *err) {
+    mdr_atlas *atlas = load->atlas;
+    bool goes_on = true;
+    for (int64_t version = atlas->snapshot->version - 1;
+         goes_on && version >= 0 && atlas->versions.count < history &&
+         atlas->cube_count < ENOUGH_CUBES;
+         version--) {
+        mdr_snapshot *snapshot;
+        mdr_status status = mdr_snapshot_load(&snapshot, table, version, err);
+        goes_on = status == MDR_OK && is_partitioned_alike(snapshot, atlas->snapshot);
+        if (goes_on) status = add_version(load, snapshot, err);
+        mdr_snapshot_close(snapshot);
+        if (status == MDR_IO || status == MDR_CANCELLED) return status;
+        goes_on &= status == MDR_OK;
+    }
+    return MDR_OK;
+}
+
+static mdr_status name_versions(mdr_atlas *atlas, const mdr_table *table, int64_t asked,
+                                mdr_error *err) {
+    if (atlas->snapshot->version < 0) return MDR_OK;
+    mdr_history_entry *commits;
+    size_t count;
+    MDR_TRY(mdr_history_read(&commits, &count, table,
+                             asked == MDR_LATEST ? atlas->versions.count : 0, &atlas->arena, err));
+    for (size_t i = 0; i < count; i++) {
+        uint64_t age = (uint64_t)(atlas->snapshot->version - commits[i].version);
+        if (age >= atlas->versions.count) continue;
+        atlas->versions.items[age].operation = commits[i].operation;
+        atlas->versions.items[age].timestamp_ms = commits[i].timestamp_ms;
+    }
+    return MDR_OK;
+}
+
+static mdr_status read_versions(mdr_atlas *atlas, const mdr_table *table, uint64_t history,
+                                mdr_error *err) {
+    const mdr_snapshot *snapshot = atlas->snapshot;
+    loading load = {.atlas = atlas,
+                    .reader_count = mdr_store_request_threads(snapshot->store),
+                    .meter = {snapshot->session, "reading footers", "files"}};
+    load.wanted_leaf = mdr_arena_alloc(&atlas->arena, snapshot->schema->leaf_count, sizeof(bool));
+    load.readers = mdr_arena_alloc(&atlas->arena, load.reader_count, sizeof *load.readers);
+    if (!load.wanted_leaf || !load.readers) return mdr_no_memory(err);
+    if (atlas->filter) mdr_filter_mark_leaves(atlas->filter, load.wanted_leaf);
+    for (size_t i = 0; i < atlas->column_count; i++)
+        load.wanted_leaf[atlas->columns[i].field->first_leaf] = true;
+
+    mdr_status status = add_version(&load, snapshot, err);
+    if (status == MDR_OK) status = add_earlier_versions(&load, table, history, err);
+    for (size_t i = 0; i < load.reader_count; i++) {
+        mdr_pruner_close(load.readers[i].pruner);
+        mdr_arena_absorb(&atlas->arena, &load.readers[i].arena);
+    }
+    mdr_map_free(&load.known);
+    mdr_buffer_free(&load.identity);
+    mdr_free(load.entries.items);
+    mdr_free(load.kept.items);
+    return status;
+}
+
+mdr_status mdr_atlas_load(mdr_atlas *atlas, const mdr_table *table, const mdr_map_options *options,
+                          mdr_error *err) {
+    *atlas = (mdr_atlas){.where = options->where};
+    MDR_TRY(mdr_snapshot_of_anything(&atlas->snapshot, table, options->version, err));
+    const mdr_snapshot *snapshot = atlas->snapshot;
+    if (atlas->where)
+        MDR_TRY(
+            mdr_filter_parse(&atlas->filter, atlas->where, snapshot->schema, snapshot->name, err));
+    MDR_TRY(mdr_atlas_choose_columns(atlas, options, err));
+    MDR_TRY(read_versions(atlas, table, options->history, err));
+    MDR_TRY(name_versions(atlas, table, options->version, err));
+    while (atlas->column_count > atlas->wanted_column_count &&
+           atlas->column_count * atlas->cube_count > ENOUGH_SPANS)
+        atlas->column_count--;
+    for (size_t i = 0; i < atlas->column_count; i++) {
+        MDR_TRY(mdr_session_poll(snapshot->session, err));
+        MDR_TRY(mdr_atlas_mark_column(atlas, i, err));
+    }
+    return MDR_OK;
+}
+
+void mdr_atlas_count(const mdr_atlas *atlas, mdr_map_result *counts) {
+    *counts = (mdr_map_result){sizeof *counts, atlas->snapshot->version, atlas->versions.count};
+    for (size_t i = 0; i < atlas->files.count && atlas->files.items[i].newest == 0; i++) {
+        const mdr_atlas_file *file = &atlas->files.items[i];
+        for (const mdr_atlas_cube *cube = file->cubes; cube < file->cubes + file->cube_count;
+             cube++) {
+            counts->cubes_total++;
+            counts->rows_total += cube->rows;
+            counts->cubes_read += cube->is_read;
+            counts->rows_read += cube->is_read ? cube->rows : 0;
+        }
+    }
+}
+
+void mdr_atlas_free(mdr_atlas *atlas) {
+    mdr_free(atlas->files.items);
+    mdr_free(atlas->versions.items);
+    mdr_arena_free(&atlas->arena);
+    mdr_filter_free(atlas->filter);
+    mdr_snapshot_close(atlas->snapshot);
+}

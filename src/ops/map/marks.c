@@ -1,0 +1,167 @@
+/* Turns one column's bounds into marks, and places the marks and the filter along its axis. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "ops/map/atlas.h"
+
+#define FARTHEST 1e300 /* So that the distance between two coordinates is finite. */
+/* The part of the rank scale that follows the values, so that sparse stretches keep some room. */
+#define VALUE_SHARE 0.12
+/* A column is drawn by rank when this much of its bounds lies in this little of its range. */
+#define BULK 0.7
+#define CRAMPED 0.12
+
+typedef struct {
+    const mdr_value *value;
+    int32_t *side;
+    const mdr_type *type;
+    uint64_t weight;
+} bound;
+
+static int compare_bounds(const void *a, const void *b) {
+    const bound *first = a, *second = b;
+    return mdr_value_compare(*first->type, first->value, second->value);
+}
+
+static double coordinate_of(const mdr_atlas_column *column, const mdr_value *value) {
+    mdr_type type = column->field->type;
+    if (mdr_type_is_real(type)) return value->real;
+    double number = (double)value->integer;
+    if (column->kind == MDR_AXIS_DATE) return number * MDR_SECONDS_PER_DAY * 1000;
+    if (column->kind == MDR_AXIS_TIME) return number / ((double)mdr_ticks_per_second(type) / 1000);
+    return number / (double)mdr_power_of_ten(type.scale);
+}
+
+static size_t list_bounds(bound *out, const mdr_atlas *atlas, size_t number) {
+    const mdr_type *type = &atlas->columns[number].field->type;
+    size_t count = 0;
+    for (size_t i = 0; i < atlas->files.count; i++) {
+        const mdr_atlas_file *file = &atlas->files.items[i];
+        for (size_t cube = 0; cube < file->cube_count; cube++) {
+            mdr_span *span = &file->cubes[cube].spans[number];
+            uint64_t weight = file->newest == 0 ? file->cubes[cube].rows : 0;
+            if (span->low >= 0) out[count++] = (bound){&span->min, &span->low, type, weight};
+            if (span->high >= 0) out[count++] = (bound){&span->max, &span->high, type, weight};
+        }
+    }
+    return count;
+}
+
+/* Infinities stand at the nearest finite mark. */
+static void place_marks(mdr_atlas_column *column) {
+    double low = FARTHEST, high = -FARTHEST, *coordinates = column->coordinates;
+    for (size_t i = 0; i < column->mark_count; i++) {
+        coordinates[i] =
+            column->kind == MDR_AXIS_TEXT ? (double)i : coordinate_of(column, &column->marks[i]);
+        if (!(fabs(coordinates[i]) < FARTHEST)) continue;
+        low = fmin(low, coordinates[i]);
+        high = fmax(high, coordinates[i]);
+    }
+    if (low > high) low = high = 0;
+    for (size_t i = 0; i < column->mark_count; i++)
+        coordinates[i] = fmax(fmin(coordinates[i], high), low);
+}
+
+/* On entry `ranks` holds each mark's weight. */
+static void rank_marks(mdr_atlas_column *column) {
+    size_t last = column->mark_count - 1;
+    const double *coordinates = column->coordinates;
+    double *ranks = column->ranks, range = coordinates[last] - coordinates[0], passed = 0;
+    for (size_t i = 0; i <= last; i++) {
+        passed += ranks[i];
+        ranks[i] = passed - ranks[i] / 2;
+    }
+    double first = ranks[0], total = ranks[last] - first;
+    for (size_t i = 0; i <= last; i++) {
+        double by_value = range > 0 ? (coordinates[i] - coordinates[0]) / range : 0.5;
+        double by_rows = total > 0 ? (ranks[i] - first) / total : by_value;
+        ranks[i] = VALUE_SHARE * by_value + (1 - VALUE_SHARE) * by_rows;
+    }
+    for (size_t from = 0, to = 0; to <= last && column->kind != MDR_AXIS_TEXT; to++) {
+        while (coordinates[to] - coordinates[from] > CRAMPED * range) from++;
+        column->by_rank |= ranks[to] - ranks[from] > BULK * (1 - VALUE_SHARE);
+    }
+}
+
+typedef struct {
+    const mdr_filter *filter;
+    const mdr_atlas_column *column;
+    mdr_bounds *bounds; /* By leaf. Nothing is known of the others. */
+} prober;
+
+static bool can_match(const prober *probe, mdr_value a, mdr_value b) {
+    const mdr_field *field = probe->column->field;
+    bool ascends = mdr_value_compare(field->type, &a, &b) <= 0;
+    probe->bounds[field->first_leaf] = (mdr_bounds){true,
+                                                    true,
+                                                    .no_nan = true,
+                                                    .no_nulls = true,
+                                                    .min = ascends ? a : b,
+                                                    .max = ascends ? b : a};
+    return mdr_filter_test(probe->filter, probe->bounds) != MDR_MATCHES_NONE;
+}
+
+/* The coordinate nearest to one end of the axis that the filter allows, found by bisection. Asking
+ * the filter about ranges works whatever its form. Text is narrowed to a mark. */
+static double window_edge(const prober *probe, size_t from, size_t to) {
+    const mdr_atlas_column *column = probe->column;
+    mdr_value end = column->marks[from];
+    if (can_match(probe, end, end)) return column->coordinates[from];
+    while (MDR_MAX(from, to) - MDR_MIN(from, to) > 1) {
+        size_t middle = (from + to) / 2;
+        *(can_match(probe, end, column->marks[middle]) ? &to : &from) = middle;
+    }
+    if (column->kind == MDR_AXIS_TEXT) return (double)to;
+    mdr_value outside = column->marks[from], inside = column->marks[to], middle = {0};
+    for (int step = 0; step < 64; step++) {
+        if (mdr_type_is_real(column->field->type))
+            middle.real = outside.real / 2 + inside.real / 2;
+        else
+            middle.integer = (outside.integer >> 1) + (inside.integer >> 1) +
+                             (outside.integer & inside.integer & 1);
+        *(can_match(probe, end, middle) ? &inside : &outside) = middle;
+    }
+    return fmax(fmin(coordinate_of(column, &inside), column->coordinates[MDR_MAX(from, to)]),
+                column->coordinates[MDR_MIN(from, to)]);
+}
+
+static mdr_status find_window(mdr_atlas_column *column, const mdr_atlas *atlas, mdr_error *err) {
+    size_t last = column->mark_count - 1;
+    prober probe = {atlas->filter, column,
+                    mdr_calloc(atlas->snapshot->schema->leaf_count, sizeof *probe.bounds)};
+    if (!probe.bounds) return mdr_no_memory(err);
+    if (can_match(&probe, column->marks[0], column->marks[last])) {
+        double low = window_edge(&probe, 0, last), high = window_edge(&probe, last, 0);
+        column->window_low = fmin(low, high);
+        column->window_high = fmax(low, high);
+        column->has_window = low > column->coordinates[0] || high < column->coordinates[last];
+    }
+    mdr_free(probe.bounds);
+    return MDR_OK;
+}
+
+mdr_status mdr_atlas_mark_column(mdr_atlas *atlas, size_t number, mdr_error *err) {
+    mdr_atlas_column *column = &atlas->columns[number];
+    size_t most = 2 * atlas->cube_count;
+    bound *bounds = mdr_calloc(most, sizeof *bounds);
+    column->marks = mdr_arena_alloc(&atlas->arena, most, sizeof *column->marks);
+    column->coordinates = mdr_arena_alloc(&atlas->arena, most, sizeof *column->coordinates);
+    column->ranks = mdr_arena_alloc(&atlas->arena, most, sizeof *column->ranks);
+    if (!bounds || !column->marks || !column->coordinates || !column->ranks) {
+        mdr_free(bounds);
+        return mdr_no_memory(err);
+    }
+    size_t count = list_bounds(bounds, atlas, number);
+    qsort(bounds, count, sizeof *bounds, compare_bounds);
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || compare_bounds(&bounds[i - 1], &bounds[i]) != 0)
+            column->marks[column->mark_count++] = *bounds[i].value;
+        *bounds[i].side = (int32_t)(column->mark_count - 1);
+        column->ranks[column->mark_count - 1] += (double)bounds[i].weight;
+    }
+    mdr_free(bounds);
+    if (count == 0) return MDR_OK;
+    place_marks(column);
+    rank_marks(column);
+    return atlas->filter ? find_window(column, atlas, err) : MDR_OK;
+}

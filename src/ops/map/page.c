@@ -1,0 +1,149 @@
+/* An atlas as the JSON that page/map.js reads, inside the page. */
+#include "ops/map/page.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/text.h"
+#include "ops/map/atlas.h"
+#include "ops/spelling.h"
+
+#define RANK_UNITS 1e9
+
+typedef struct {
+    mdr_buffer *out;
+    const mdr_atlas *atlas;
+    mdr_buffer text, quoted;
+    mdr_arena arena;
+} writer;
+
+/* Without a "<", no text can end the script element that holds the data. */
+static void put_bytes(writer *self, mdr_bytes text) {
+    mdr_buffer_clear(&self->quoted);
+    mdr_append_json_string(&self->quoted, text);
+    self->out->failed |= self->quoted.failed;
+    for (size_t i = 0; i < self->quoted.size; i++) {
+        if (self->quoted.data[i] == '<')
+            mdr_buffer_append_text(self->out, "\\u003c");
+        else
+            mdr_buffer_append_byte(self->out, self->quoted.data[i]);
+    }
+}
+
+/* `before` is JSON. */
+static void put_text(writer *self, const char *before, const char *text) {
+    mdr_buffer_append_text(self->out, before);
+    if (text)
+        put_bytes(self, mdr_bytes_of(text));
+    else
+        mdr_buffer_append_text(self->out, "null");
+}
+
+static void put_real(writer *self, const char *before, double real) {
+    mdr_buffer_append_text(self->out, before);
+    mdr_value_format(self->out, (mdr_type){MDR_TYPE_DOUBLE}, &(mdr_value){.real = real});
+}
+
+static const char *comma(size_t position) {
+    return position ? "," : "";
+}
+
+static void put_marks(writer *self, const mdr_atlas_column *column) {
+    mdr_buffer_append_text(self->out, ",\"labels\":[");
+    for (size_t i = 0; i < column->mark_count; i++) {
+        mdr_buffer_clear(&self->text);
+        mdr_value_format(&self->text, column->field->type, &column->marks[i]);
+        self->out->failed |= self->text.failed;
+        mdr_buffer_append_text(self->out, comma(i));
+        put_bytes(self, mdr_buffer_bytes(&self->text));
+    }
+    mdr_buffer_append_text(self->out, "],\"coordinates\":[");
+    for (size_t i = 0; i < column->mark_count; i++)
+        put_real(self, comma(i), column->coordinates[i]);
+    mdr_buffer_append_text(self->out, "],\"rankSteps\":[");
+    long passed = 0;
+    for (size_t i = 0; i < column->mark_count; i++) {
+        long rank = lround(column->ranks[i] * RANK_UNITS);
+        mdr_buffer_printf(self->out, "%s%ld", comma(i), rank - passed);
+        passed = rank;
+    }
+    mdr_buffer_append_byte(self->out, ']');
+}
+
+static void put_column(writer *self, size_t number) {
+    static const char *const kinds[] = {[MDR_AXIS_NUMBER] = "number",
+                                        [MDR_AXIS_DATE] = "date",
+                                        [MDR_AXIS_TIME] = "time",
+                                        [MDR_AXIS_TEXT] = "text"};
+    const mdr_atlas *atlas = self->atlas;
+    const mdr_atlas_column *column = &atlas->columns[number];
+    mdr_type type = column->field->type;
+    const char *spelling = mdr_field_spelling(column->field, &self->arena);
+    self->out->failed |= !spelling;
+    put_text(self, "{\"name\":", column->field->path);
+    put_text(self, ",\"sql\":", spelling);
+    put_text(self, ",\"type\":", mdr_type_name(type).text);
+    put_text(self, ",\"kind\":", kinds[column->kind]);
+    mdr_buffer_printf(self->out, ",\"decimals\":%d,\"indexed\":%d,\"byRank\":%d",
+                      mdr_type_is_real(type) ? -1 : type.scale, column->is_indexed,
+                      column->by_rank);
+    if (column->has_window) {
+        put_real(self, ",\"window\":[", column->window_low);
+        put_real(self, ",", column->window_high);
+        mdr_buffer_append_byte(self->out, ']');
+    }
+    put_marks(self, column);
+    mdr_buffer_append_text(self->out, ",\"spans\":[");
+    for (size_t i = 0, count = 0; i < atlas->files.count; i++)
+        for (size_t cube = 0; cube < atlas->files.items[i].cube_count; cube++) {
+            const mdr_span *span = &atlas->files.items[i].cubes[cube].spans[number];
+            mdr_buffer_printf(self->out, "%s%d,%d", comma(count++), span->low, span->high);
+        }
+    mdr_buffer_append_text(self->out, "]}\n");
+}
+
+/* Its cubes are triples of rows, bytes, and whether the filter reads them. */
+static void put_file(writer *self, const mdr_atlas_file *file) {
+    mdr_buffer_clear(&self->text);
+    mdr_append_percent_decoded(&self->text, mdr_bytes_of(file->path));
+    self->out->failed |= self->text.failed;
+    mdr_buffer_append_text(self->out, "{\"path\":");
+    put_bytes(self, mdr_buffer_bytes(&self->text));
+    mdr_buffer_printf(self->out,
+                      ",\"revision\":%" PRId64 ",\"newest\":%zu,\"oldest\":%zu,\"cubes\":[",
+                      file->revision, file->newest, file->oldest);
+    for (size_t i = 0; i < file->cube_count; i++)
+        mdr_buffer_printf(self->out, "%s%" PRIu64 ",%" PRIu64 ",%d", comma(i), file->cubes[i].rows,
+                          file->cubes[i].bytes, file->cubes[i].is_read);
+    mdr_buffer_append_text(self->out, "]}\n");
+}
+
+void mdr_atlas_write_page(mdr_buffer *out, const mdr_atlas *atlas) {
+    writer self = {out, atlas};
+    mdr_buffer_append_text(out, (const char *)mdr_map_page_head);
+    put_text(&self, "{\"table\":", mdr_location_name(atlas->snapshot->root));
+    put_text(&self, ",\"where\":", atlas->where);
+    mdr_buffer_append_text(out, ",\"versions\":[");
+    for (size_t i = 0; i < atlas->versions.count; i++) {
+        const mdr_atlas_version *version = &atlas->versions.items[i];
+        mdr_buffer_printf(out, "%s{\"number\":%" PRId64 ",\"time\":%" PRId64, comma(i),
+                          version->number, version->timestamp_ms);
+        put_text(&self, ",\"operation\":", version->operation);
+        mdr_buffer_append_byte(out, '}');
+    }
+    mdr_buffer_append_text(out, "],\n\"columns\":[");
+    for (size_t i = 0; i < atlas->column_count; i++) {
+        mdr_buffer_append_text(out, comma(i));
+        put_column(&self, i);
+    }
+    mdr_buffer_append_text(out, "],\"files\":[");
+    for (size_t i = 0; i < atlas->files.count; i++) {
+        mdr_buffer_append_text(out, comma(i));
+        put_file(&self, &atlas->files.items[i]);
+    }
+    mdr_buffer_append_text(out, "]}");
+    mdr_buffer_append_text(out, (const char *)mdr_map_page_tail);
+    mdr_buffer_free(&self.text);
+    mdr_buffer_free(&self.quoted);
+    mdr_arena_free(&self.arena);
+}
