@@ -96,8 +96,8 @@ def compare(dataset: Dataset, peers: list[str], repeats: int, threads: int) -> N
                 if each.name == "Meander":  # The peers get as many groups.
                     group = max(rows // groups, 2048) + 1
                     same_order = duckdb_size(target, group, folder / "copy.parquet")
-    if failure := contenders[0].failure:
-        raise ProcessError(failure)
+    if contenders[0].failure:
+        raise ProcessError(contenders[0].failure)
     ours = median_seconds(contenders[0].runs)
     print_table(
         f"{dataset.name}: {rows:,} rows on {', '.join(dataset.columns)}, {threads} threads",

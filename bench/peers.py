@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 Job = argparse.Namespace
@@ -67,7 +68,7 @@ def spark_optimize(job: Job, liquid: bool) -> None:
     print(json.dumps({"seconds": time.perf_counter() - started}))
 
 
-PEERS = {
+PEERS: dict[str, Callable[[Job], None]] = {
     "DuckDB sort": lambda job: duckdb_rewrite(job, sort=True),
     "Polars sort": lambda job: polars_rewrite(job, sort=True),
     "delta-rs z_order": delta_rs_z_order,

@@ -131,7 +131,8 @@ def compare(dataset: Dataset, query_count: int, repeats: int) -> None:
             f"Ranges on {width}": selective_queries(samples, width, query_count)
             for width in range(1, len(samples) + 1)
         }
-        for name, queries in (workloads | {"Full": [{}]}).items():
+        workloads["Full"] = [{}]
+        for name, queries in workloads.items():
             times = milliseconds(engines, queries, repeats)
             ours, theirs, duck_before, polars, polars_before = map(statistics.median, times)
             spreads = [f"{statistics.median(t):.1f} ({min(t):.1f}-{max(t):.1f})" for t in times[:2]]
