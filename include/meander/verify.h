@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     size_t struct_size;
     int64_t version; /* -1: the latest. */
-    /* Or NULL. Told of each fault on the calling thread, the log's first and then by file. The
+    /* Or NULL. Told of each fault on the calling thread, the table's first and then by file. The
      * fault is lent for the call. */
     void (*found)(void *found_state, const mdr_fault *fault);
     void *found_state;

@@ -232,6 +232,43 @@ static void prepare_change_feed(const workspace *place, mdr_session *session) {
     mdr_table_close(table);
 }
 
+static mdr_status create_index(const workspace *place, mdr_session *session, mdr_error *err) {
+    static const char *const included = "amount";
+    path source = path_in(place->root, "source");
+    mdr_layout_options layout = layout_of(8);
+    mdr_index_create_options options = {sizeof options, source.text, &layout, &included, 1};
+    return mdr_index_create(session, place->table, &options, NULL, err);
+}
+
+static void prepare_source(const workspace *place, mdr_session *session) {
+    (void)session;
+    make_folder(path_in(place->root, "source").text);
+    write_rows(path_in(place->root, "source/kept.jsonl").text, 0, 10, 0);
+    write_rows(path_in(place->root, "source/changed.jsonl").text, 10, 10, 0);
+    write_rows(path_in(place->root, "source/gone.jsonl").text, 20, 10, 0);
+}
+
+static void prepare_stale_index(const workspace *place, mdr_session *session) {
+    mdr_error err;
+    prepare_source(place, session);
+    assert_ok(create_index(place, session, &err));
+    write_rows(path_in(place->root, "source/changed.jsonl").text, 10, 5, 1);
+    write_rows(path_in(place->root, "source/new.jsonl").text, 30, 20, 0);
+    assert_int_equal(unlink(path_in(place->root, "source/gone.jsonl").text), 0);
+}
+
+static const mdr_index_refresh_options quickly = {sizeof quickly, .mode = "quick"};
+
+ON_TABLE(refresh, mdr_index_refresh(table, NULL, NULL, err))
+ON_TABLE(refresh_quickly, mdr_index_refresh(table, &quickly, NULL, err))
+
+static void prepare_refreshed_index(const workspace *place, mdr_session *session) {
+    mdr_error err;
+    prepare_stale_index(place, session);
+    assert_ok(refresh_quickly(place, session, &err));
+    assert_ok(refresh(place, session, &err));
+}
+
 const scenario scenarios[] = {
     {"convert", prepare_folder, convert, 40},
     {"create", prepare_input, create_once, 40},
@@ -246,6 +283,11 @@ const scenario scenarios[] = {
     {"merge-spilling", prepare_large, merge_by_join, 6000, .spills = true},
     {"merge-with-change-feed", prepare_change_feed, merge_by_join, 100},
     {"delete", prepare_table, delete_rows, 60},
+    {"index-create", prepare_source, create_index, 30, .refuses_again = true},
+    {"index-refresh", prepare_stale_index, refresh, 35},
+    {"index-refresh-quick", prepare_stale_index, refresh_quickly, 35},
+    {"index-vacuum", prepare_refreshed_index, vacuum, 35, .deletes_files = true},
+    {"index-verify", prepare_refreshed_index, verify, 35},
     {"restore", prepare_optimized, restore, 40},
     {"rekey", prepare_table, rekey, 80, .is_encrypted = true, .commits_again = true},
     {"scan", prepare_older_output, scan_to_file, 80},

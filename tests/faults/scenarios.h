@@ -20,6 +20,7 @@ typedef struct {
     uint64_t rows_after;
     bool spills, is_encrypted;
     bool deletes_files;
+    bool refuses_again; /* A second run says that the table is there already. */
     bool commits_again; /* A second run makes another version with the same rows. */
 } scenario;
 

@@ -78,7 +78,9 @@ static void expect_table(bench *test, unsigned allowed, const char *outcome) {
 
 static void expect_rerun_to_finish(bench *test) {
     mdr_error err;
-    if (scenario_run(test->which, &test->place, NULL, 1, &err) != MDR_OK)
+    mdr_status status = scenario_run(test->which, &test->place, NULL, 1, &err);
+    bool is_refused = status == MDR_EXISTS || status == MDR_INVALID;
+    if (status != MDR_OK && !(is_refused && test->which->refuses_again))
         complain(test, "running it again failed", err.message);
     expect_table(test, test->which->commits_again ? NEW | NEW_AGAIN : NEW,
                  "after running it again");

@@ -1,6 +1,7 @@
 """`verify` passes sound tables, whoever wrote them, and names each kind of damage."""
 
 import json
+import shutil
 import struct
 
 import pyarrow as pa
@@ -208,3 +209,37 @@ def test_a_checkpoint_that_lost_a_file(checkpointed):
     kept = [(add or {}).get("path") != lost for add in rows["add"].to_pylist()]
     pq.write_table(rows.filter(kept), path)
     assert_fault(checkpointed, "log", f"lacks {lost}")
+
+
+@pytest.fixture
+def index(tmp_path):
+    source = tmp_path / "source"
+    source.mkdir()
+    for name, ids in {"a": [1, 2], "b": [3], "empty": []}.items():
+        pq.write_table(pa.table({"id": pa.array(ids, pa.int64())}), source / f"{name}.parquet")
+    run("index", "create", tmp_path / "index", "--source", source, "--columns", "id")
+    return tmp_path / "index"
+
+
+def test_an_index_passes_whatever_became_of_its_source(index):
+    source = index.parent / "source"
+    (source / "a.parquet").rename(source / "c.parquet")
+    for mode in "quick", "incremental", "full":
+        run("verify", index)
+        run("index", "refresh", index, "--mode", mode)
+    shutil.rmtree(source)
+    assert report("verify", index)["rows"] == 3
+
+
+def test_an_index_that_another_engine_changed(index):
+    stray = delta_rows(index, where="id = 1").set_column(1, "_meander_source", [[99]])
+    write_deltalake(index, stray, mode="append")
+    assert_fault(index, "index", "1 rows of no file in its manifest")
+    DeltaTable(index).delete("id = 1")
+    assert_fault(index, "index", "1 rows of a.parquet, and its manifest says 2")
+
+
+def test_an_index_that_lost_its_manifest(index):
+    [segment] = (index / "_meander" / "manifest").iterdir()
+    segment.unlink()
+    assert_fault(index, "index", segment.name, "--quick")

@@ -13,4 +13,8 @@ mdr_status mdr_verify_log(mdr_findings *findings, const mdr_snapshot *snapshot, 
 mdr_status mdr_verify_file(mdr_findings *findings, uint64_t *rows, const mdr_snapshot *snapshot,
                            const mdr_data_file *entry, bool quick, mdr_error *err);
 
+/* An index against its manifest. Does nothing for another table. */
+mdr_status mdr_verify_index(mdr_findings *findings, const mdr_snapshot *snapshot, bool counts_rows,
+                            mdr_error *err);
+
 #endif

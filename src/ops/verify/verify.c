@@ -47,7 +47,10 @@ static mdr_status check_table(verification *work, const mdr_table *table, mdr_er
                          : (size_t)MDR_MIN(limits->threads, limits->memory_bytes / THREAD_BYTES);
     MDR_TRY(mdr_parallel(threads, snapshot->file_count, check_file, work, err));
     work->result.rows = work->rows;
-    return MDR_OK;
+    bool counts_rows = !work->options.quick;
+    for (size_t i = 0; i < snapshot->file_count; i++)
+        counts_rows &= !work->of_files[i].faults.count;
+    return mdr_verify_index(&work->of_table, snapshot, counts_rows, err);
 }
 
 static void tell(verification *work, const mdr_findings *findings, const char **first_message) {
