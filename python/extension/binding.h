@@ -152,7 +152,7 @@ typedef struct {
     bool opens_table;
 } bind_operation;
 
-extern const bind_operation bind_write_operations[], bind_row_operations[],
+extern const bind_operation bind_write_operations[], bind_row_operations[], bind_index_operations[],
     bind_inspect_operations[], bind_scan_operations[], bind_storage_operations[];
 extern PyMethodDef bind_session_functions[], bind_call_functions[], bind_stream_functions[],
     bind_provider_functions[], bind_inner_functions[];

@@ -42,6 +42,10 @@ static PyObject *status(bind_call *call) {
         FIELD(mdr_status_report, advice),
         FIELD(mdr_status_report, sampling),
         FIELD(mdr_status_report, to_deal),
+        FIELD(mdr_status_report, source),
+        FIELD(mdr_status_report, sources_total),
+        FIELD(mdr_status_report, sources_recorded),
+        FIELD(mdr_status_report, last_refresh_ms),
         FIELD_TEXTS(mdr_status_report, next_arguments, next_argument_count),
         {0},
     };

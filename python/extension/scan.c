@@ -20,6 +20,9 @@ static PyObject *make_scan(bind_call *call) {
         FIELD(mdr_scan_options, version),
         FIELD(mdr_scan_options, limit),
         FIELD(mdr_scan_options, sample),
+        FIELD(mdr_scan_options, fresh),
+        {"pattern", BIND_TEXTS, offsetof(mdr_scan_options, patterns),
+         offsetof(mdr_scan_options, pattern_count), .nonzero = true},
         {0},
     };
     mdr_scan_options options = MDR_SCAN_OPTIONS_INIT;
@@ -98,6 +101,8 @@ static PyObject *explain(bind_call *call) {
         FIELD(mdr_explain_result, files_pruned_by_sample),
         FIELD(mdr_explain_result, rows_pruned_by_sample),
         FIELD(mdr_explain_result, sample_note),
+        FIELD(mdr_explain_result, sources_total),
+        FIELD(mdr_explain_result, sources_read),
         {0},
     };
     mdr_explain_result result = MDR_EXPLAIN_RESULT_INIT;

@@ -23,7 +23,7 @@ from .errors import (
 )
 from .progress import Progress
 from .scan import Scan
-from .table import Table, append, convert
+from .table import Table, append, convert, create_index
 from .table import open as open  # Not in __all__, where `import *` would hide Python's own.
 
 __version__ = _native.version
@@ -47,6 +47,7 @@ __all__ = [
     "UnsupportedError",
     "append",
     "convert",
+    "create_index",
     "options",
     "results",
     "storage",

@@ -110,6 +110,19 @@ class MergeResult(WriteResult):
 
 
 @dataclass(frozen=True)
+class IndexResult(WriteResult):
+    """Of `create_index` and `Table.refresh`. A changed source file is both removed and added."""
+
+    patterns: list[str]
+    """As they were listed: intersected with the source's glob."""
+    sources_added: int
+    sources_removed: int
+    sources_skipped: int
+    """Left for a later refresh: too young, still changing, or bad."""
+    sources_total: int
+
+
+@dataclass(frozen=True)
 class VacuumResult(WriteResult):
     """Of `Table.vacuum`. On a dry run, the deleted files are those that would be."""
 
@@ -172,6 +185,9 @@ class Explanation(Result):
     rows_pruned_by_sample: int
     sample_note: str | None
     """Why a sample reads more than it needs to, and the way out."""
+    sources_total: int
+    """For an index: the files of its source."""
+    sources_read: int
 
 
 @dataclass(frozen=True)
@@ -211,6 +227,12 @@ class Status(Result):
     small_files: int
     expected_share_read: dict[str, float | None]
     """By index column: the share of rows that a filter for one of its values cannot skip."""
+    source: str | None
+    """The folder or glob of an index. For any other table this is None, and the next three 0."""
+    sources_total: int
+    sources_recorded: int
+    """The source's files whose change a quick refresh has only recorded."""
+    last_refresh_ms: int
     unknown_files: list[str]
     advice: str
     next_command: str | None

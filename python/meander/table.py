@@ -6,7 +6,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import results
@@ -47,14 +47,19 @@ def _with_columns(done: dict[str, Any]) -> dict[str, Any]:
     return done | {"new_columns": [results.Column(**item) for item in done["new_columns"]]}
 
 
+def _index_result(done: dict[str, Any]) -> results.IndexResult:
+    patterns = [item["pattern"] for item in done.pop("patterns")]
+    return results.IndexResult(patterns=patterns, **done)
+
+
 def _with_command(found: dict[str, Any]) -> dict[str, Any]:
     arguments = found.pop("next_arguments")
     return found | {"next_command": shlex.join(["meander", *arguments]) if arguments else None}
 
 
 class Table:
-    """A table's location, and the settings to use it with. Get one from `open`, `convert` or
-    `append`.
+    """A table's location, and the settings to use it with. Get one from `open`, `convert`,
+    `append` or `create_index`.
 
     Each call sees the table's latest version, and takes the keywords of `Settings`. A table holds
     nothing open, can be shared among threads, and can be pickled.
@@ -62,7 +67,7 @@ class Table:
 
     location: str
     result: Any
-    """What the `convert` or `append` that returned this table did. None after `open`."""
+    """What the call that returned this table did. None after `open`."""
 
     def __init__(self, location: Location, **settings: Unpack[Settings]) -> None:
         self.location = _anchored(location)
@@ -225,6 +230,24 @@ class Table:
         done = self._run("delete", where=where, dry_run=dry_run, **settings)
         return results.MergeResult(new_columns=[], **done)
 
+    def refresh(
+        self,
+        pattern: Location | Sequence[Location] | None = None,
+        *,
+        mode: str | None = None,
+        dry_run: bool = False,
+        **settings: Unpack[Settings],
+    ) -> results.IndexResult:
+        """Bring an index up to date with its source, in one commit.
+
+        Args:
+            pattern: Only what these globs match is listed, and can be found new, changed or gone.
+            mode: "incremental" (default); "quick", which only records the changes, for scans to
+                apply; or "full", which reads every file again.
+        """
+        done = self._run("refresh", pattern=pattern, mode=mode, dry_run=dry_run, **settings)
+        return _index_result(done)
+
     def scan(
         self,
         where: str | None = None,
@@ -233,6 +256,8 @@ class Table:
         sample: float | None = None,
         version: int | None = None,
         limit: int | None = None,
+        fresh: bool = False,
+        pattern: Location | Sequence[Location] | None = None,
         **settings: Unpack[Settings],
     ) -> Scan:
         """Make a query. No rows are read yet.
@@ -240,9 +265,11 @@ class Table:
         Args:
             where: A SQL filter, such as "delay > 120 AND origin IN ('SFO', 'OAK')".
             select: Columns or struct fields ("a.b"), in the order wanted.
-            sample: Each row's chance of being given. `seed` chooses the sample.
+            sample: Each row's chance of being given.
             version: An earlier version to read.
             limit: The most rows to give.
+            fresh: For an index: also list its source, and account for what has changed there.
+            pattern: With `fresh`: list only what these globs match.
         """
         session = self._session(settings)
         handle, pinned = session.run(
@@ -253,6 +280,8 @@ class Table:
             sample=sample,
             version=version,
             limit=limit,
+            fresh=fresh,
+            pattern=pattern,
         )
         return Scan(session, handle, None if pinned < 0 else pinned)
 
@@ -417,3 +446,44 @@ def append(location: Location, rows: Rows, **keywords: Any) -> Table:
     table = Table(location, **settings)
     table.result = table.append(rows, **others)
     return table
+
+
+def create_index(
+    location: Location,
+    source: Location,
+    columns: Names,
+    *,
+    include: Names | None = None,
+    exclude: Names | None = None,
+    min_age: Duration | None = None,
+    skip_bad_files: bool = False,
+    dry_run: bool = False,
+    **keywords: Unpack[LayoutAndReading],
+) -> Table:
+    """Make a clustered copy of some columns of files that Meander never writes.
+
+    An index is a table whose rows only `refresh` changes. Its `result` is an `IndexResult`.
+
+    Args:
+        source: A folder or glob of Parquet, CSV or JSON Lines files.
+        columns: The columns that queries filter on.
+        include: More columns to copy.
+        exclude: Globs of files and folders to leave out.
+        min_age: Leave younger files for a later refresh.
+        skip_bad_files: Warn of a file that is damaged or has other types, instead of failing.
+    """
+    settings, others = split_settings(keywords)
+    index = Table(location, **settings)
+    done = index._run(
+        "create_index",
+        source=source,
+        columns=columns,
+        include=include,
+        exclude=exclude,
+        min_age=min_age,
+        skip_bad_files=skip_bad_files,
+        dry_run=dry_run,
+        **others,
+    )
+    index.result = _index_result(done)
+    return index

@@ -245,6 +245,21 @@ def test_a_failing_merge_function_commits_nothing(table, combine, kind):
     assert fingerprint(table.location) == before
 
 
+def test_an_index(folder, tmp_path):
+    at = tmp_path / "index"
+    index = meander.create_index(at, folder, "x", include=["id"], exclude="3.*", min_age="0")
+    assert index.result.sources_added == 3
+    pq.write_table(points(10), folder / "new.parquet")
+    assert (index.scan().count(), index.scan(fresh=True, pattern="new*").count()) == (3000, 3010)
+    assert_like_json(index.status(), report("status", at))
+    assert_like_json(index.explain(fresh=True), report("explain", at, "--fresh"))
+    planned = report("index", "refresh", at, "--pattern=n*", "--dry-run")
+    assert_like_json(index.refresh("n*", dry_run=True), planned)
+    assert meander.open(at).refresh().sources_added == 1
+    expected = pa.concat_tables([points()[:3000], points(10)]).select(["x", "id"])
+    assert_same_rows(delta_rows(at).select(["x", "id"]), expected)
+
+
 def test_a_transaction_number_applies_once(table):
     assert table.append(points(5), txn=("loader", 3)).committed
     assert table.append(points(5), txn="loader:3").already_applied
