@@ -192,7 +192,9 @@ static mdr_status choose_version(int64_t *out, const mdr_log_listing *listing, c
         MDR_MAX(count ? commits[count - 1].version : -1, checkpoint ? checkpoint->version : -1);
     if (latest < 0 && listing->checkpoints.count)
         return mdr_fail(err, MDR_CORRUPT, "the log of %s holds only part of a checkpoint", name);
-    if (latest < 0) return mdr_fail(err, MDR_NOT_FOUND, "%s has no Delta log", name);
+    if (latest < 0)
+        return mdr_fail(err, MDR_NOT_FOUND, "%s has no Delta log; meander convert gives it one",
+                        name);
     *out = wanted < 0 ? latest : wanted;
     if (wanted > latest)
         return mdr_fail(err, MDR_INVALID, "%s has no version %" PRId64 "; its latest is %" PRId64,

@@ -409,3 +409,9 @@ def test_the_raster_example(table):
             np.maximum(terrain, 150 * scene * tile["time"]) if tile["column"] > 5 else terrain
         )
         assert tile["pixels"] == expected.astype(np.uint8).tobytes()
+
+
+def test_a_plain_folder_is_told_to_convert(table):
+    table.mkdir()
+    pq.write_table(pa.table({"k": [1]}), table / "rows.parquet")
+    assert "meander convert" in error("delete", table, "--where", "k = 1", code=2)
