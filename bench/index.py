@@ -24,7 +24,7 @@ from harness import (
 )
 
 FOLDERS_IN_DAY, FILES_IN_FOLDER, ROWS_IN_FILE = 100, 10, 100
-FOLDER = "day=5/shard=50"
+FOLDER = "day=0/shard=50"
 WHERE = "x BETWEEN 500000 AND 500009"
 QUERIES = {"covered": "x,amount", "with a column that it lacks": "x,kind"}
 DUCKDB = """
@@ -98,7 +98,7 @@ def query_row(name: str, source: Path, index: Path, repeats: int) -> list[object
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--days", type=int, default=100, help="each has 1,000 files; at least 60")
+    parser.add_argument("--days", type=int, default=100, help="each has 1,000 files; at least 10")
     parser.add_argument("--repeats", type=int, default=9)
     arguments = parser.parse_args()
     folder_seconds = []

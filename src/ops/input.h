@@ -6,6 +6,7 @@
 #include <meander/append.h>
 
 #include "column/batch.h"
+#include "filter/filter.h"
 #include "storage/store.h"
 
 typedef struct mdr_inputs mdr_inputs; /* One thread at a time, unless a call says otherwise. */
@@ -33,6 +34,8 @@ mdr_status mdr_inputs_open_files(mdr_inputs **out, mdr_store *store, const mdr_i
 /* From here on, a Parquet column may differ from its target only as a table's file may: it is
  * widened, and never converted. */
 void mdr_inputs_keep_types(mdr_inputs *inputs);
+/* From here on, Parquet row groups in which no row can pass `filter` (borrowed) may be left out. */
+void mdr_inputs_skip_by(mdr_inputs *inputs, const mdr_filter *filter);
 
 /* The columns and struct fields that are present in any input, all nullable and without metadata.
  * Those that `hints` (or NULL) has, by name ignoring case, take its spelling and primitive types.

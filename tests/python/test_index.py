@@ -273,6 +273,23 @@ def test_other_columns_come_from_the_files_with_matches():
     assert 'did you mean "note"' in error("scan", "idx", "--select", "notr", code=2)
 
 
+def test_source_row_groups_are_skipped_unless_a_folder_overrides_them():
+    numbers = list(range(200_000))
+    table = pa.table({"user": numbers, "amount": numbers, "note": numbers, "p": [0] * len(numbers)})
+    for folder in ("plain", "p=1"):
+        Path("data", folder).mkdir(parents=True)
+        pq.write_table(table, f"data/{folder}/f.parquet", row_group_size=10_000)
+    create()
+    size = Path("data/plain/f.parquet").stat().st_size
+    assert rows("note,p", "--where", "user = 123456 AND p = 1") == [(123456, 1)]
+    assert rows("note", "--where", "note = -1") == []
+    shutil.rmtree("data/p=1")
+    refresh()
+    result = report("scan", "idx", "--where", "user = 123456 AND note > 0", "--count")
+    assert result["rows"] == 1
+    assert result["io"]["bytes_read"] < size / 4
+
+
 def test_struct_fields_and_types_that_delta_lacks():
     place = [{"lat": 1.5, "name": "x"}]
     put("data/f.parquet", 1, place=place, at=[datetime.time(12)], tags=[["a", "b"]])

@@ -115,6 +115,7 @@ def test_model(seed, tmp_path):
         if model.random.random() < 0.2:
             run("optimize", model.index)
             run("vacuum", model.index, "--retain", 0, "--force")
+    run("verify", model.index)
     model.check(delta_rows(model.index).select(COLUMNS.split(",")), model.indexed)
 
 

@@ -169,18 +169,20 @@ static void an_optimize_outlasts_a_refresh_that_only_adds(void **state) {
 
 static size_t allocations_left;
 
-static bool refuse_one(size_t size) {
+static bool refuse_the_rest(size_t size) {
     (void)size;
-    return allocations_left-- == 0;
+    if (!allocations_left) return true;
+    allocations_left--;
+    return false;
 }
 
-/* Fails each allocation of `step` in turn, until it succeeds. */
+/* Runs out of memory at each allocation of `step` in turn, until it succeeds. */
 static void sweep(mdr_status (*step)(mdr_error *)) {
     mdr_status status = MDR_NOMEM;
     mdr_error err;
-    for (size_t allowed = 0; status == MDR_NOMEM; allowed++) {
+    for (size_t allowed = 0; status == MDR_NOMEM || status == MDR_COMMIT_UNKNOWN; allowed++) {
         allocations_left = allowed;
-        mdr_memory_set_fault_hook(refuse_one);
+        mdr_memory_set_fault_hook(refuse_the_rest);
         status = step(&err);
         mdr_memory_set_fault_hook(NULL);
     }

@@ -59,7 +59,7 @@ static bool compare(comparison *state, const mdr_manifest_entry *known,
         bool is_same = was_there && mdr_source_file_is_same(known, file->size, file->modified_ms);
         if (is_same && !state->all_changed) return true;
         if (!is_same && is_young(state->definition, file->modified_ms, state->now_ms)) {
-            changes->too_young++;
+            changes->too_young += change.state != MDR_SOURCE_RECORDED; /* That is read anyway. */
             return true;
         }
         change = (mdr_manifest_entry){file->relative, (int64_t)file->size, file->modified_ms,

@@ -4,8 +4,8 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "delta/schema_json.h"
 #include "table/rules.h"
+#include "table/schema_text.h"
 
 static const struct {
     const char *key;
@@ -106,7 +106,7 @@ mdr_status mdr_index_definition_store(const mdr_index_definition *definition,
     mdr_arena arena = {0};
     const char *schema;
     mdr_status status;
-    MDR_CHECK(mdr_schema_to_json(&schema, definition->source_schema, &arena, err));
+    MDR_CHECK(mdr_schema_spell(&schema, definition->source_schema, &arena, err));
     write_text(&out, "{\"root\":", tree->root);
     write_text(&out, ",\"glob\":", tree->glob.text);
     mdr_buffer_append_text(&out.json, ",\"exclude\":[");
@@ -184,7 +184,7 @@ static mdr_status read_definition(mdr_index_definition *out, const json_object *
     MDR_TRY(
         read_input(&out->input, mdr_json_member(object, "input", json_type_object), arena, err));
     const char *text = json_object_to_json_string_ext(schema, JSON_C_TO_STRING_PLAIN);
-    return text ? mdr_schema_from_json(&out->source_schema, text, false, err) : mdr_no_memory(err);
+    return text ? mdr_schema_parse(&out->source_schema, text, err) : mdr_no_memory(err);
 }
 
 mdr_status mdr_index_definition_load(mdr_index_definition *out, const mdr_snapshot *snapshot,

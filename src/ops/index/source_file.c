@@ -1,5 +1,7 @@
 #include "ops/index/source_file.h"
 
+#include <inttypes.h>
+
 #include "ops/input.h"
 #include "source/hive.h"
 
@@ -33,18 +35,23 @@ typedef struct {
     mdr_stream base;
     mdr_inputs *inputs;
     mdr_stream *rows;
-    const mdr_field *id_field;
-    mdr_value id;
     mdr_arena arena;
 } file_stream;
 
 static mdr_status next_batch(mdr_stream *base, mdr_batch **out, mdr_error *err) {
-    file_stream *stream = (file_stream *)base;
-    MDR_TRY(mdr_stream_next(stream->rows, out, err));
-    if (!*out || !stream->id_field) return MDR_OK;
-    mdr_vector *ids = &(*out)->vectors[stream->id_field->first_leaf];
-    mdr_vector_clear(ids);
-    return mdr_vector_fill(ids, stream->id_field->def_level, &stream->id, (*out)->row_count, err);
+    return mdr_stream_next(((file_stream *)base)->rows, out, err);
+}
+
+/* The id is given to the rows as one more folder's value. */
+static mdr_status describe(mdr_input_file *out, const char *root, const mdr_manifest_entry *file,
+                           int64_t id, mdr_arena *arena, mdr_error *err) {
+    *out =
+        (mdr_input_file){mdr_arena_format(arena, "%s/%s", root, file->path), (uint64_t)file->size};
+    int folders_size = (int)(mdr_location_name(file->path) - file->path);
+    const char *folders = mdr_arena_format(arena, "%.*s" MDR_SOURCE_COLUMN "=%" PRId64 "/",
+                                           folders_size, file->path, id);
+    if (!out->location || !folders) return mdr_no_memory(err);
+    return mdr_hive_parse(&out->partition_values, folders, arena, err);
 }
 
 static void close_stream(mdr_stream *base) {
@@ -57,22 +64,18 @@ static void close_stream(mdr_stream *base) {
 
 mdr_status mdr_source_file_read(mdr_stream **out, const mdr_manifest_entry *file, int64_t id,
                                 const mdr_index_definition *definition, const mdr_schema *schema,
-                                mdr_error *err) {
+                                const mdr_filter *skip_by, mdr_error *err) {
     *out = NULL;
     file_stream *stream = mdr_calloc(1, sizeof *stream);
     if (!stream) return mdr_no_memory(err);
     stream->base = (mdr_stream){schema, next_batch, close_stream};
-    stream->id_field = mdr_field_named(schema->columns, schema->column_count, MDR_SOURCE_COLUMN);
-    stream->id.integer = id;
-    mdr_input_file input = {
-        mdr_arena_format(&stream->arena, "%s/%s", definition->tree.root, file->path),
-        (uint64_t)file->size};
+    mdr_input_file input;
     mdr_status status;
-    MDR_CHECK(mdr_allocated(input.location, err));
-    MDR_CHECK(mdr_hive_parse(&input.partition_values, file->path, &stream->arena, err));
+    MDR_CHECK(describe(&input, definition->tree.root, file, id, &stream->arena, err));
     MDR_CHECK(mdr_inputs_open_files(&stream->inputs, definition->store, &definition->input, &input,
                                     1, err));
     mdr_inputs_keep_types(stream->inputs);
+    mdr_inputs_skip_by(stream->inputs, skip_by);
     MDR_CHECK(mdr_inputs_read_file(&stream->rows, stream->inputs, 0, schema, err));
     *out = &stream->base;
     return MDR_OK;

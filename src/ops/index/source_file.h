@@ -3,6 +3,7 @@
 #ifndef MDR_OPS_INDEX_SOURCE_FILE_H
 #define MDR_OPS_INDEX_SOURCE_FILE_H
 
+#include "filter/filter.h"
 #include "ops/index/definition.h"
 #include "ops/index/manifest.h"
 
@@ -15,10 +16,11 @@ mdr_status mdr_source_file_check(mdr_file_standing *out, mdr_manifest_entry *fil
                                  const mdr_index_definition *definition, mdr_error *err);
 
 /* Its rows in exactly `schema`, with the values of its Hive folders, and with `id` in
- * MDR_SOURCE_COLUMN if the schema has that. Errors name the file. */
+ * MDR_SOURCE_COLUMN if the schema has that. Some that fail `skip_by` (or NULL) may be left out.
+ * Errors name the file. */
 mdr_status mdr_source_file_read(mdr_stream **out, const mdr_manifest_entry *file, int64_t id,
                                 const mdr_index_definition *definition, const mdr_schema *schema,
-                                mdr_error *err);
+                                const mdr_filter *skip_by, mdr_error *err);
 
 /* Whether a failure to read is the fault of a file's content, and not of storage. */
 static inline bool mdr_is_bad_content(mdr_status status) {

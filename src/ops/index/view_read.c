@@ -58,12 +58,14 @@ static mdr_status give_matches(file_scan *state, mdr_batch *batch, mdr_error *er
 
 static mdr_status read_rows(file_scan *state, const mdr_manifest_entry *file, mdr_error *err) {
     const source_scan *scan = state->scan;
+    /* A sample counts positions, so it skips nothing. */
+    const mdr_filter *skip_by = scan->view->sample < 1 ? NULL : scan->pass->filter;
     mdr_stream *rows = NULL;
     mdr_batch *batch;
     mdr_status status;
     MDR_CHECK(mdr_batch_init(&state->output, scan->projection->schema, err));
     MDR_CHECK(mdr_source_file_read(&rows, file, file->state == MDR_SOURCE_INDEXED ? file->id : 0,
-                                   &scan->view->definition, scan->pass->schema, err));
+                                   &scan->view->definition, scan->pass->schema, skip_by, err));
     while (!atomic_load(scan->stop) && (status = mdr_stream_next(rows, &batch, err)) == MDR_OK &&
            batch)
         MDR_CHECK(give_matches(state, batch, err));

@@ -28,6 +28,7 @@ struct mdr_inputs {
     mdr_stream *arrow; /* In place of parts, until it is read. */
     const mdr_schema *arrow_schema;
     bool keeps_types;
+    const mdr_filter *skip_by;
     mdr_arena arena;
 };
 

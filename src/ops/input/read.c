@@ -37,6 +37,43 @@ static mdr_status open_adapter(input_stream *input, const mdr_schema *source, md
         input, mdr_adapter_open(&input->adapter, source, input->stream.schema, &options, err), err);
 }
 
+/* A file's statistics say nothing of a column that its folders override. */
+static bool may_skip_groups(const input_stream *input) {
+    const mdr_schema *stored = input->parquet->schema;
+    mdr_properties folders = input->part->file.partition_values;
+    for (size_t i = 0; i < folders.count; i++)
+        if (mdr_field_named(stored->columns, stored->column_count, folders.items[i].key))
+            return false;
+    return input->inputs->skip_by != NULL;
+}
+
+static mdr_status read_parquet(input_stream *input, mdr_error *err) {
+    const mdr_parquet_file *file = input->parquet;
+    mdr_parquet_read_options options = {.wanted_leaf = mdr_adapter_needed_leaves(input->adapter)};
+    if (!may_skip_groups(input)) return mdr_parquet_read(&input->rows, file, &options, err);
+    size_t leaf_count = file->schema->leaf_count;
+    mdr_row_range *ranges = mdr_calloc(file->group_count, sizeof *ranges);
+    mdr_bounds *bounds = mdr_calloc(leaf_count, sizeof *bounds);
+    mdr_filter *filter = NULL;
+    mdr_status status;
+    MDR_CHECK(mdr_allocated(ranges && bounds, err));
+    MDR_CHECK(mdr_filter_relax(&filter, input->inputs->skip_by, file->schema, err));
+    options.ranges = ranges;
+    for (size_t i = 0; i < file->group_count; i++) {
+        for (size_t leaf = 0; leaf < leaf_count; leaf++)
+            if (options.wanted_leaf[leaf]) bounds[leaf] = mdr_parquet_chunk_bounds(file, i, leaf);
+        mdr_row_range rows = {file->groups[i].first_row, file->groups[i].row_count};
+        if (rows.count && mdr_filter_test(filter, bounds) != MDR_MATCHES_NONE)
+            ranges[options.range_count++] = rows;
+    }
+    status = mdr_parquet_read(&input->rows, file, &options, err);
+cleanup:
+    mdr_filter_free(filter);
+    mdr_free(bounds);
+    mdr_free(ranges);
+    return status;
+}
+
 static mdr_status open_next_part(input_stream *input, mdr_error *err) {
     mdr_input_part *part = input->part = &input->inputs->parts.items[input->next_part++];
     MDR_TRY(mdr_input_part_prepare(part, err));
@@ -52,8 +89,7 @@ static mdr_status open_next_part(input_stream *input, mdr_error *err) {
     MDR_TRY(mdr_parquet_open(&input->parquet, part->store, part->file.location, part->file.size,
                              (mdr_properties){0}, err));
     MDR_TRY(open_adapter(input, input->parquet->schema, err));
-    mdr_parquet_read_options options = {.wanted_leaf = mdr_adapter_needed_leaves(input->adapter)};
-    return mdr_parquet_read(&input->rows, input->parquet, &options, err);
+    return read_parquet(input, err);
 }
 
 /* As in Hive and Spark, a folder's value stands for the column even when the file has one too. */
@@ -120,6 +156,10 @@ static mdr_status read_parts(mdr_stream **out, mdr_inputs *inputs, size_t first,
 
 void mdr_inputs_keep_types(mdr_inputs *inputs) {
     inputs->keeps_types = true;
+}
+
+void mdr_inputs_skip_by(mdr_inputs *inputs, const mdr_filter *filter) {
+    inputs->skip_by = filter;
 }
 
 mdr_status mdr_inputs_read_file(mdr_stream **out, mdr_inputs *inputs, size_t index,
