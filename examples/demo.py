@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -17,6 +18,8 @@ TABLE = "trips"
 WEEKS = 52
 CUBES = 256
 BAR_WIDTH = 40
+MAP_WIDTH, MAP_HEIGHT = 720, 640
+SVG = "http://www.w3.org/2000/svg"
 # Every pickup at one station, all year. Arrival order is of no help to this query.
 QUERY = "longitude BETWEEN -73.997 AND -73.989 AND latitude BETWEEN 40.748 AND 40.753"
 
@@ -94,6 +97,31 @@ class Meander:
         return plan["rows_read"], int(self.output("scan", TABLE, "--where", QUERY, "--count"))
 
 
+def draw_before_and_after(meander: Meander, path: Path) -> None:
+    """The maps of the first version and the last, side by side."""
+    arguments = [
+        "map",
+        TABLE,
+        "--where",
+        QUERY,
+        "--scale",
+        "value",
+        "--format",
+        "svg",
+        "--output=-",
+    ]
+    maps = {
+        "As written": meander.output(*arguments, "--version", "0"),
+        "Optimized": meander.output(*arguments),
+    }
+    size = f"width='{2 * MAP_WIDTH}' height='{MAP_HEIGHT}'"
+    parts = [f"<svg xmlns='{SVG}' {size} viewBox='0 0 {2 * MAP_WIDTH} {MAP_HEIGHT}'>"]
+    for number, (title, picture) in enumerate(maps.items()):
+        titled = re.sub(rf"{TABLE}, version \d+", title, picture)
+        parts.append(f"<g transform='translate({number * MAP_WIDTH})'>{titled}</g>")
+    path.write_text("\n".join([*parts, "</svg>\n"]), encoding="utf-8")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--meander", type=Path, default=Path("build/meander"), help="the program")
@@ -126,7 +154,11 @@ def main() -> None:
         print(f"{name:16}{found:10,}  {read:10,} {read / rows:7.1%}  {bar}")
     if len({found for _, found in steps.values()}) != 1:
         sys.exit("The query's answer changed between the steps.")
-    print(f"\n{table} is an ordinary Delta table: Spark, DuckDB and Polars can read it.")
+    page, picture = options.folder / "map.html", options.folder / "before-after.svg"
+    meander.output("map", TABLE, "--where", QUERY, "--output", page.name)
+    draw_before_and_after(meander, picture)
+    print(f"\nSee the change in {picture}, and open {page} to drag a query of your own.")
+    print(f"{table} is an ordinary Delta table: Spark, DuckDB and Polars can read it.")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,8 @@ def test_the_demo_reads_less_at_each_step_and_keeps_an_existing_table(tmp_path):
     steps = re.findall(r"^(?:As written|Half optimized|Optimized) +(\d+) +(\d+)", shown, re.M)
     found, read = np.array(steps, dtype=int).T
     assert 100_000 == read[0] > read[1] > 5 * read[2]
+
+    assert len(ElementTree.parse(tmp_path / "before-after.svg").findall("*/{*}svg")) == 2
 
     again = subprocess.run(command, capture_output=True, text=True)
     assert again.returncode == 2

@@ -7,15 +7,15 @@
 #define FARTHEST 1e300 /* So that the distance between two coordinates is finite. */
 /* The part of the rank scale that follows the values, so that sparse stretches keep some room. */
 #define VALUE_SHARE 0.12
-/* A column is drawn by rank when this much of its bounds lies in this little of its range. */
+/* A column is drawn by rank when this many of its rows lie in this little of its range. */
 #define BULK 0.7
-#define CRAMPED 0.12
+#define CRAMPED 0.2
+#define NARROWEST 1e-12 /* Of the range. Keeps densities within reach of a double's digits. */
 
 typedef struct {
     const mdr_value *value;
     int32_t *side;
     const mdr_type *type;
-    uint64_t weight;
 } bound;
 
 static int compare_bounds(const void *a, const void *b) {
@@ -39,9 +39,8 @@ static size_t list_bounds(bound *out, const mdr_atlas *atlas, size_t number) {
         const mdr_atlas_file *file = &atlas->files.items[i];
         for (size_t cube = 0; cube < file->cube_count; cube++) {
             mdr_span *span = &file->cubes[cube].spans[number];
-            uint64_t weight = file->newest == 0 ? file->cubes[cube].rows : 0;
-            if (span->low >= 0) out[count++] = (bound){&span->min, &span->low, type, weight};
-            if (span->high >= 0) out[count++] = (bound){&span->max, &span->high, type, weight};
+            if (span->low >= 0) out[count++] = (bound){&span->min, &span->low, type};
+            if (span->high >= 0) out[count++] = (bound){&span->max, &span->high, type};
         }
     }
     return count;
@@ -62,15 +61,38 @@ static void place_marks(mdr_atlas_column *column) {
         coordinates[i] = fmax(fmin(coordinates[i], high), low);
 }
 
-/* On entry `ranks` holds each mark's weight. */
+/* Spreads each cube's rows evenly over its span, and sets `ranks` to the rows up to each mark. */
+static void count_rows_to_marks(mdr_atlas_column *column, const mdr_atlas *atlas) {
+    const double *coordinates = column->coordinates;
+    double *ranks = column->ranks, range = coordinates[column->mark_count - 1] - coordinates[0];
+    if (!(range > 0)) return;
+    /* At first `ranks` holds the change of density at each mark. */
+    for (size_t i = 0; i < atlas->files.count && atlas->files.items[i].newest == 0; i++)
+        for (size_t number = 0; number < atlas->files.items[i].cube_count; number++) {
+            const mdr_atlas_cube *cube = &atlas->files.items[i].cubes[number];
+            const mdr_span *span = &cube->spans[column - atlas->columns];
+            if (span->low < 0 || span->high < span->low) continue;
+            size_t low = (size_t)span->low, high = (size_t)span->high;
+            if (low == high) { /* One value borrows room from its neighbours. */
+                low -= low > 0;
+                high += high + 1 < column->mark_count;
+            }
+            double width = fmax((coordinates[high] - coordinates[low]) / range, NARROWEST);
+            ranks[low] += (double)cube->rows / width;
+            ranks[high] -= (double)cube->rows / width;
+        }
+    double density = 0, passed = 0;
+    for (size_t i = 0; i < column->mark_count; i++) {
+        if (i > 0) passed += fmax(density, 0) * ((coordinates[i] - coordinates[i - 1]) / range);
+        density += ranks[i];
+        ranks[i] = passed;
+    }
+}
+
 static void rank_marks(mdr_atlas_column *column) {
     size_t last = column->mark_count - 1;
     const double *coordinates = column->coordinates;
-    double *ranks = column->ranks, range = coordinates[last] - coordinates[0], passed = 0;
-    for (size_t i = 0; i <= last; i++) {
-        passed += ranks[i];
-        ranks[i] = passed - ranks[i] / 2;
-    }
+    double *ranks = column->ranks, range = coordinates[last] - coordinates[0];
     double first = ranks[0], total = ranks[last] - first;
     for (size_t i = 0; i <= last; i++) {
         double by_value = range > 0 ? (coordinates[i] - coordinates[0]) / range : 0.5;
@@ -157,11 +179,11 @@ mdr_status mdr_atlas_mark_column(mdr_atlas *atlas, size_t number, mdr_error *err
         if (i == 0 || compare_bounds(&bounds[i - 1], &bounds[i]) != 0)
             column->marks[column->mark_count++] = *bounds[i].value;
         *bounds[i].side = (int32_t)(column->mark_count - 1);
-        column->ranks[column->mark_count - 1] += (double)bounds[i].weight;
     }
     mdr_free(bounds);
     if (count == 0) return MDR_OK;
     place_marks(column);
+    count_rows_to_marks(column, atlas);
     rank_marks(column);
     return atlas->filter ? find_window(column, atlas, err) : MDR_OK;
 }

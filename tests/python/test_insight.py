@@ -1,0 +1,106 @@
+"""map and advise. tests/services has the page in a browser, and advice on the whole of flights."""
+
+import json
+import re
+import shlex
+from xml.etree import ElementTree
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from support import error, fingerprint, report, run
+
+WHERE = "x BETWEEN 100 AND 199 AND y < 0.25"
+
+
+@pytest.fixture
+def points(tmp_path):
+    random = np.random.default_rng(1)
+    for part in range(2):
+        x, y, z = random.integers(1000, size=10_000), *random.random((2, 10_000))
+        (tmp_path / "points" / f"p={part}").mkdir(parents=True)
+        rows = pa.table({"x": x, "y": y, "z": z})
+        pq.write_table(rows, tmp_path / "points" / f"p={part}" / "a.parquet")
+    return tmp_path / "points"
+
+
+def cluster(table):
+    run("convert", table, "--columns", "x,y", "--cube-size", 200)
+    run("optimize", table)
+
+
+def atlas_of(table, *arguments):
+    page = run("map", table, "--output", "-", *arguments).stdout
+    return json.loads(re.search(r'"application/json">(.*?)</script>', page, re.S)[1])
+
+
+def test_a_picture_lights_the_cubes_that_explain_reads(points, tmp_path):
+    cluster(points)
+    drawn = report("map", points, "--where", WHERE, "--output", tmp_path / "a.svg")
+    plan = report("explain", points, "--where", WHERE)
+    assert 0 < drawn["rows_read"] == plan["rows_read"] < 4000
+    picture = ElementTree.parse(tmp_path / "a.svg")
+    lit, unlit = (picture.find(f"*[@aria-label='{n}']") for n in ("indexed, read", "indexed"))
+    assert (len(lit), len(lit) + len(unlit)) == (plan["cubes_read"], drawn["cubes_total"])
+
+
+def test_a_page_has_the_footers_bounds_and_the_versions_that_remain(points):
+    cluster(points)
+    atlas = atlas_of(points, "--where", WHERE)
+    x = atlas["columns"][0]
+    assert (x["name"], x["window"]) == ("x", [100, 199])
+    footers = [pq.read_metadata(points / file["path"]) for file in atlas["files"]]
+    stated = [f.row_group(i).column(0).statistics for f in footers for i in range(f.num_row_groups)]
+    assert [int(x["labels"][at]) for at in x["spans"]] == [
+        v for s in stated for v in (s.min, s.max)
+    ]
+    assert [version["number"] for version in atlas["versions"]] == [1, 0]
+    run("vacuum", points, "--retain", "0", "--force")
+    assert len(atlas_of(points)["versions"]) == 1
+
+
+def test_odd_names_and_values(tmp_path):
+    columns = {
+        "</script>&": ["<a>\x01", "\uffff'", None],
+        "real": [float("-inf"), float("nan"), 1e308],
+        "null": pa.array([None] * 3, pa.int8()),
+        "day": pa.array([-(2**31), 0, 2**31 - 1], pa.date32()),
+        "bytes": [b"\0", b"\xff", b""],
+        "flag": [True, False, None],
+    }
+    file = tmp_path / "a.parquet"
+    pq.write_table(pa.table(columns), file, row_group_size=1)
+    assert [column["name"] for column in atlas_of(file)["columns"]] == list(columns)
+    for name in columns:
+        svg = run("map", file, "--axes", f'"{name}"', "--format", "svg", "--output", "-").stdout
+        assert name in "".join(ElementTree.fromstring(svg).itertext())
+    assert report("advise", file)["layouts_tried"] == 63
+
+
+def test_advice_applies_and_comes_true(points):
+    queries = [f"p = 1 AND x BETWEEN {at} AND {at + 50} AND z < 0.1" for at in range(0, 900, 100)]
+    ask = {"input": "# A comment\n\n" + "\r\n".join(queries)}
+    arguments = ["advise", points, "--queries", "-", "--columns", "x,y,z", "--cube-size", 200]
+    before = fingerprint(points)
+    advice = report(*arguments, **ask)
+    assert fingerprint(points) == before
+    assert (advice["choices"][0]["columns"], advice["share_read_by_cube_now"]) == (["x", "z"], 0.5)
+    run(*shlex.split(advice["next_command"])[1:])
+    run("optimize", points)
+    read = np.mean([report("explain", points, "--where", query)["rows_read"] for query in queries])
+    assert advice["choices"][0]["share_read"] == pytest.approx(read / 20_000, rel=0.2)
+    again = report(*arguments, **ask)
+    assert (again["choices"][0]["is_current"], again["next_command"]) == (True, None)
+
+
+def test_bad_input(points, tmp_path):
+    output = ["--output", tmp_path / "a.html"]
+    assert "no column" in error("map", points, "--axes", "x,w", *output, code=2)
+    assert "two axes" in error("map", points, "--axes", "x,y,z", *output, code=2)
+    assert ".svg" in error("map", points, "--output", tmp_path / "a.png", code=2)
+    own = points / "p=0" / "a.parquet"
+    assert "is a file of" in error("map", points, "--format", "svg", "--output", own, code=2)
+    assert "cannot read" in error("advise", points, "--queries", tmp_path / "none", code=2)
+    for queries, words in [("", "no filters"), ("w = 1", '"w = 1"'), ("p = 1", "partition")]:
+        assert words in error("advise", points, "--queries", "-", input=queries, code=2)
