@@ -10,7 +10,6 @@ means become standard scores, which for a true random sample have mean 0 and dev
 import argparse
 import ctypes
 import math
-import os
 import shutil
 import statistics
 import subprocess
@@ -26,8 +25,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from datasets import FLIGHTS, LINEITEM, Dataset
 from deltalake import DeltaTable
-from harness import BUILD, MEANDER, link_copy, meander, mebibytes, print_table, work_folder
-from outputs import group_count, live_files, size_of, skipping
+from harness import MEANDER, link_copy, meander, mebibytes, print_table, work_folder
+from outputs import group_count, size_of, skipping
 from scan import DuckDB, Meander, count_rows
 
 FRACTION = 0.01
@@ -64,10 +63,6 @@ def duckdb_batches(engine: DuckDB, columns: Sequence[str], share: float) -> pa.R
     return engine.database.sql(query).to_arrow_reader()
 
 
-def open_table(table: Path, threads: int) -> Meander:
-    return Meander(next(BUILD.glob("libmeander.[sd][oy]*")), table, threads)
-
-
 def optimized(dataset: Dataset, table: Path, *flags: str) -> Path:
     link_copy(dataset.folder(), table)
     meander("convert", table, *dataset.layout(), *flags)
@@ -75,12 +70,11 @@ def optimized(dataset: Dataset, table: Path, *flags: str) -> Path:
     return table
 
 
-def time_samples(folder: Path, threads: int, repeats: int) -> None:
+def time_samples(folder: Path, repeats: int) -> None:
     table = optimized(LINEITEM, folder / "lineitem", "--sampling")
-    files = [str(file) for file in live_files(table)]
     engines: dict[str, Callable[[Sequence[str], float], pa.RecordBatchReader]] = {
-        "Meander": partial(meander_batches, open_table(table, threads)),
-        "DuckDB": partial(duckdb_batches, DuckDB(files, threads)),
+        "Meander": partial(meander_batches, Meander(table)),
+        "DuckDB": partial(duckdb_batches, DuckDB(table)),
     }
     results = []
     for label, columns in (("All", []), (str(len(QUERY_COLUMNS)), QUERY_COLUMNS)):
@@ -98,7 +92,7 @@ def time_samples(folder: Path, threads: int, repeats: int) -> None:
             ratios = [f"{full / sample:.1f}", f"{sample / median['Meander', FRACTION]:.1f}"]
             results.append([label, name, f"{rows[name, FRACTION]:,}", *times, *ratios])
     print_table(
-        f"{LINEITEM.name}: a {FRACTION:.0%} sample, {threads} threads",
+        f"{LINEITEM.name}: a {FRACTION:.0%} sample",
         ["Columns", "", "Rows", "Full scan, ms", "Sample, ms", "Gain", "Ratio"],
         results,
     )
@@ -137,7 +131,7 @@ def history(table: Path, seed: int) -> Iterator[str]:
 
 
 def standard_scores(table: Path) -> Iterator[tuple[str, float]]:
-    engine = open_table(table, 1)
+    engine = Meander(table)
     rows, sample = (meander_batches(engine, [], share).read_all() for share in (1, FRACTION))
     expected = rows.num_rows * FRACTION
     yield "count", (sample.num_rows - expected) / math.sqrt(expected * (1 - FRACTION))
@@ -174,13 +168,12 @@ def judge_fairness(folder: Path, builds: int) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["speed", "cost", "fairness"])
-    parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--builds", type=int, default=200)
     arguments = parser.parse_args()
     with work_folder() as folder:
         if arguments.only in (None, "speed"):
-            time_samples(folder, arguments.threads, arguments.repeats)
+            time_samples(folder, arguments.repeats)
         if arguments.only in (None, "cost"):
             measure_cost(folder)
         if arguments.only in (None, "fairness") and not judge_fairness(folder, arguments.builds):
