@@ -150,8 +150,92 @@ static PyObject *verify(bind_call *call) {
     return bind_with(found, "damage", bind_text(result.faults ? call->err.message : NULL));
 }
 
+static mdr_status collect_bytes(void *state, const void *data, size_t size, mdr_error *err) {
+    bind_call *call = state;
+    bind_gil gil;
+    if (bind_enter(&gil, NULL)) bind_append(call->items, PyBytes_FromStringAndSize(data, size));
+    return bind_leave(&gil, err);
+}
+
+/* Without an output, the result's `pieces` are the map's bytes. */
+static PyObject *map(bind_call *call) {
+    static const bind_field output_fields[] = {{"output", BIND_TEXT}, {0}};
+    static const bind_field option_fields[] = {
+        FIELD_TEXTS(mdr_map_options, axes, axis_count),
+        FIELD(mdr_map_options, where),
+        FIELD(mdr_map_options, version),
+        FIELD(mdr_map_options, format),
+        FIELD(mdr_map_options, scale),
+        FIELD_NONZERO(mdr_map_options, history),
+        {0},
+    };
+    static const bind_field result_fields[] = {
+        FIELD(mdr_map_result, version),     FIELD(mdr_map_result, versions),
+        FIELD(mdr_map_result, cubes_total), FIELD(mdr_map_result, cubes_read),
+        FIELD(mdr_map_result, rows_total),  FIELD(mdr_map_result, rows_read),
+        FIELD(mdr_map_result, bytes),       {0},
+    };
+    mdr_map_options options = MDR_MAP_OPTIONS_INIT;
+    mdr_map_result result = MDR_MAP_RESULT_INIT;
+    const char *output = NULL;
+    mdr_sink sink = {collect_bytes, call};
+    if (!bind_read(call, &output, output_fields) || !bind_read(call, &options, option_fields) ||
+        !BIND_RUN(call,
+                  output ? mdr_table_map(call->table, output, &options, &result, &call->err)
+                         : mdr_table_map_write(call->table, &sink, &options, &result, &call->err)))
+        return NULL;
+    return bind_with_items(bind_record(&result, result_fields), "pieces", call);
+}
+
+static PyObject *choices_of(const mdr_advice *advice) {
+    static const bind_field fields[] = {
+        FIELD_TEXTS(mdr_advice_choice, columns, column_count),
+        FIELD(mdr_advice_choice, share_read),
+        FIELD(mdr_advice_choice, share_read_by_cube),
+        FIELD(mdr_advice_choice, is_current),
+        {0},
+    };
+    PyObject *choices = PyList_New(0);
+    for (size_t i = 0; choices && i < advice->choice_count; i++)
+        if (!bind_append(choices, bind_record(&advice->choices[i], fields))) Py_CLEAR(choices);
+    return choices;
+}
+
+static PyObject *advise(bind_call *call) {
+    static const bind_field option_fields[] = {
+        FIELD_TEXTS(mdr_advise_options, queries, query_count),
+        FIELD_TEXTS(mdr_advise_options, columns, column_count),
+        FIELD_NONZERO(mdr_advise_options, cube_size),
+        FIELD(mdr_advise_options, curve),
+        FIELD_NONZERO(mdr_advise_options, limit),
+        {0},
+    };
+    static const bind_field advice_fields[] = {
+        FIELD(mdr_advice, version),
+        FIELD(mdr_advice, rows_total),
+        FIELD(mdr_advice, rows_sampled),
+        FIELD(mdr_advice, queries),
+        FIELD(mdr_advice, layouts_tried),
+        FIELD(mdr_advice, cube_size),
+        FIELD(mdr_advice, share_read_by_cube_now),
+        FIELD(mdr_advice, advice),
+        FIELD_TEXTS(mdr_advice, next_arguments, next_argument_count),
+        {0},
+    };
+    mdr_advise_options options = MDR_ADVISE_OPTIONS_INIT;
+    mdr_advice *advice;
+    if (!bind_read(call, &options, option_fields) ||
+        !BIND_RUN(call, mdr_table_advise(&advice, call->table, &options, &call->err)))
+        return NULL;
+    PyObject *result = bind_record(advice, advice_fields);
+    if (result) result = bind_with(result, "choices", choices_of(advice));
+    mdr_advice_free(advice);
+    return result;
+}
+
 const bind_operation bind_inspect_operations[] = {
     {"open", open_table, .opens_table = true}, {"status", status, .opens_table = true},
     {"files", files, .opens_table = true},     {"history", history, .opens_table = true},
-    {"verify", verify, .opens_table = true},   {0},
+    {"verify", verify, .opens_table = true},   {"advise", advise, .opens_table = true},
+    {"map", map, .opens_table = true},         {0},
 };

@@ -293,3 +293,51 @@ class Verification(Result):
     rows: int
     bytes: int
     faults: list[Fault]
+
+
+@dataclass(frozen=True)
+class Map(Result):
+    """Of `Table.map`. The counts are of the newest version shown."""
+
+    version: int | None
+    versions: int
+    cubes_total: int
+    cubes_read: int
+    rows_total: int
+    rows_read: int
+    """In whole cubes. A scan also skips pages."""
+    bytes: int
+    text: str | None = field(repr=False)
+    """The picture or page, when it was not written to a file."""
+
+    def _repr_svg_(self) -> str | None:
+        return self.text if self.text and self.text.rstrip().endswith("</svg>") else None
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A set of index columns."""
+
+    columns: list[str]
+    share_read: float
+    """The mean share of the rows that a query would read, once the whole table is optimized."""
+    share_read_by_cube: float
+    """The same, for engines that do not skip pages."""
+    is_current: bool
+
+
+@dataclass(frozen=True)
+class Advice(Result):
+    """Of `Table.advise`."""
+
+    version: int | None
+    rows_total: int
+    rows_sampled: int
+    queries: int
+    layouts_tried: int
+    cube_size: int
+    share_read_by_cube_now: float
+    choices: list[Choice]
+    """Best first."""
+    advice: str
+    next_command: str | None

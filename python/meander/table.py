@@ -331,6 +331,70 @@ class Table:
             commit |= {key: json.loads(commit[key] or "null") for key in ("parameters", "metrics")}
         return [results.Commit(**commit) for commit in commits]
 
+    def map(
+        self,
+        output: Location | None = None,
+        *,
+        axes: Names | None = None,
+        where: str | None = None,
+        version: int | None = None,
+        scale: str | None = None,
+        history: int | None = None,
+        format: str | None = None,
+        **settings: Unpack[Settings],
+    ) -> results.Map:
+        """Draw the table's layout, from metadata alone.
+
+        Args:
+            output: An .html or .svg file. Without one the result holds it, and a notebook shows it.
+            axes: The two columns across and up. Default: those of `where`, then the index columns.
+            where: Light up the cubes that this filter reads.
+            scale: "value" or "rank". Default: by rank for skewed columns.
+            history: How many versions a page offers. Default: 20.
+            format: "html" or "svg". Default: by the extension, and "svg" without a file.
+        """
+        found = self._run(
+            "map",
+            output=output,
+            axes=axes,
+            where=where,
+            version=version,
+            scale=scale,
+            history=history,
+            format=format or (None if output else "svg"),
+            **settings,
+        )
+        return results.Map(text=b"".join(found.pop("pieces")).decode() or None, **found)
+
+    def advise(
+        self,
+        queries: Names | None = None,
+        *,
+        columns: Names | None = None,
+        cube_size: int | None = None,
+        curve: str | None = None,
+        limit: int | None = None,
+        **settings: Unpack[Settings],
+    ) -> results.Advice:
+        """Choose index columns, by laying out a sample in many ways. It changes nothing.
+
+        Args:
+            queries: SQL filters, each as often as it is run. Default: narrow ones on each column.
+            columns: The candidates. Default: those that the queries read, or all.
+            limit: The most choices to give. Default: 5.
+        """
+        found = self._run(
+            "advise",
+            queries=queries,
+            columns=columns,
+            cube_size=cube_size,
+            curve=curve,
+            limit=limit,
+            **settings,
+        )
+        found["choices"] = [results.Choice(**choice) for choice in found["choices"]]
+        return results.Advice(**_with_command(found))
+
     def verify(
         self, *, version: int | None = None, quick: bool = False, **settings: Unpack[Settings]
     ) -> results.Verification:

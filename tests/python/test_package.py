@@ -260,6 +260,25 @@ def test_an_index(folder, tmp_path):
     assert_same_rows(delta_rows(at).select(["x", "id"]), expected)
 
 
+def test_a_map(table, tmp_path):
+    printed = report("map", table.location, "--where=x < 9", "--output", tmp_path / "a.svg")
+    assert_like_json(table.map(tmp_path / "b.svg", where="x < 9"), printed)
+    assert table.map(where="x < 9")._repr_svg_() == (tmp_path / "a.svg").read_text()
+    assert table.map(format="html")._repr_svg_() is None
+
+
+def test_advice(folder, tmp_path):
+    queries = ["y < 5", "y = 50"]
+    advice = meander.open(folder).advise(queries, columns=["x", "y"], cube_size=100)
+    assert advice.choices[0].columns == ["y"]
+    (tmp_path / "queries").write_text("\n".join(queries))
+    flags = ["--queries", tmp_path / "queries", "--columns=x,y", "--cube-size=100"]
+    printed = report("advise", folder, *flags)
+    for choice, item in zip(advice.choices, printed.pop("choices"), strict=True):
+        assert_like_json(choice, item)
+    assert_like_json(advice, printed)
+
+
 def test_a_transaction_number_applies_once(table):
     assert table.append(points(5), txn=("loader", 3)).committed
     assert table.append(points(5), txn="loader:3").already_applied
