@@ -10,6 +10,7 @@ typedef struct {
     mdr_pruner **pruners; /* By worker. */
     pthread_mutex_t lock; /* Guards `total`. */
     mdr_explain_result total;
+    mdr_meter meter;
 } explanation;
 
 static mdr_status explain_pruned_file(const mdr_scan *scan, const mdr_data_file *entry,
@@ -100,7 +101,7 @@ static mdr_status explain_file(void *state, size_t number, size_t worker, mdr_er
     const mdr_scan *scan = explaining->scan;
     const mdr_data_file *entry = &scan->snapshot->files[number];
     mdr_pruner **pruner = &explaining->pruners[worker];
-    MDR_TRY(mdr_session_poll(scan->snapshot->session, err));
+    MDR_TRY(mdr_meter_advance(&explaining->meter, 1, err));
     if (!*pruner) MDR_TRY(mdr_pruner_open(pruner, scan->snapshot, scan->filter, err));
     mdr_explain_result counts = {0};
     mdr_verdict verdict = scan->verdicts[number];
@@ -118,7 +119,10 @@ static mdr_status explain_file(void *state, size_t number, size_t worker, mdr_er
 mdr_status mdr_scan_explain(mdr_scan *scan, mdr_explain_result *result, mdr_error *err) {
     const mdr_snapshot *snapshot = scan->snapshot;
     size_t threads = (size_t)snapshot->session->options.threads;
-    explanation explaining = {.scan = scan, .total = MDR_EXPLAIN_RESULT_INIT};
+    explanation explaining = {
+        .scan = scan,
+        .total = MDR_EXPLAIN_RESULT_INIT,
+        .meter = {snapshot->session, "reading footers", "files", snapshot->file_count}};
     explaining.total.files_total = snapshot->file_count;
     explaining.total.columns_total = snapshot->schema->leaf_count;
     explaining.total.columns_read = scan->projection.leaves_read;

@@ -37,9 +37,12 @@ mdr_status mdr_schedule_open(mdr_schedule **out, const mdr_snapshot *snapshot,
     schedule->verdicts = verdicts;
     schedule->threads = threads;
     schedule->leaf_count = leaf_count;
-    for (size_t i = 0; i < snapshot->file_count; i++)
-        schedule->files_left += verdicts[i] != MDR_MATCHES_NONE;
-    schedule->meter = (mdr_meter){snapshot->session, stage, "files", schedule->files_left};
+    schedule->meter = (mdr_meter){snapshot->session, stage, "bytes"};
+    for (size_t i = 0; i < snapshot->file_count; i++) {
+        if (verdicts[i] == MDR_MATCHES_NONE) continue;
+        schedule->files_left++;
+        schedule->meter.total += snapshot->files[i].size;
+    }
     pthread_mutex_init(&schedule->lock, NULL);
     pthread_cond_init(&schedule->changed, NULL);
     return MDR_OK;
@@ -64,11 +67,20 @@ void mdr_schedule_close(mdr_schedule *schedule) {
     mdr_free(schedule);
 }
 
+static mdr_status advance(mdr_schedule *schedule, uint64_t bytes, mdr_error *err) {
+    return schedule->meter.stage ? mdr_meter_advance(&schedule->meter, bytes, err)
+                                 : mdr_session_poll(schedule->snapshot->session, err);
+}
+
+/* The part of the file's size that its first `count` wanted groups stand for. */
+static uint64_t bytes_of_groups(const scheduled_file *scheduled, size_t count) {
+    return (uint64_t)((mdr_uint128)scheduled->file->entry->size * count / scheduled->groups.count);
+}
+
 static mdr_status open_file(mdr_schedule *schedule, size_t number, mdr_pruner *pruner,
                             scheduled_file *scheduled, mdr_error *err) {
     const mdr_snapshot *snapshot = schedule->snapshot;
-    MDR_TRY(schedule->meter.stage ? mdr_meter_advance(&schedule->meter, 1, err)
-                                  : mdr_session_poll(snapshot->session, err));
+    MDR_TRY(advance(schedule, 0, err));
     MDR_TRY(mdr_table_file_open(&scheduled->file, snapshot, &snapshot->files[number], err));
     const mdr_parquet_file *parquet = scheduled->file->parquet;
     size_t stored_leaves = MDR_MAX(parquet->schema->leaf_count, 1);
@@ -81,7 +93,7 @@ static mdr_status open_file(mdr_schedule *schedule, size_t number, mdr_pruner *p
                                            : mdr_pruner_test_group(pruner, i) != MDR_MATCHES_NONE;
         if (wanted && !MDR_ARRAY_PUSH(&scheduled->groups, i)) return mdr_no_memory(err);
     }
-    return MDR_OK;
+    return scheduled->groups.count ? MDR_OK : advance(schedule, snapshot->files[number].size, err);
 }
 
 /* Called with the lock, which it lets go of meanwhile. */
@@ -119,6 +131,8 @@ static void deal(mdr_schedule *schedule, mdr_scan_unit *unit) {
         rows += scheduled->file->parquet->groups[groups[count]].row_count;
 
     *unit = (mdr_scan_unit){scheduled->file, groups, count, scheduled->all_match, scheduled};
+    unit->progress_bytes = bytes_of_groups(scheduled, scheduled->groups_dealt + count) -
+                           bytes_of_groups(scheduled, scheduled->groups_dealt);
     scheduled->groups_dealt += count;
     scheduled->units_out++;
     schedule->reader_bytes += scheduled->reader_bytes;
@@ -149,8 +163,9 @@ static bool has_room(const mdr_schedule *schedule) {
 
 mdr_status mdr_schedule_next(mdr_schedule *schedule, mdr_pruner *pruner, mdr_scan_unit *unit,
                              mdr_error *err) {
+    uint64_t done = unit->progress_bytes;
     give_back(schedule, unit, false);
-    mdr_status status = MDR_OK;
+    mdr_status status = done ? advance(schedule, done, err) : MDR_OK;
     pthread_mutex_lock(&schedule->lock);
     while (status == MDR_OK && !unit->file && !schedule->stopped) {
         if (schedule->ready && has_room(schedule))

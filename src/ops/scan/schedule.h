@@ -13,6 +13,7 @@ typedef struct {
     size_t group_count;
     bool all_match; /* The log proves that all of the file's rows match. */
     struct mdr_scheduled_file *owner;
+    uint64_t progress_bytes; /* Its part of the file's size. */
 } mdr_scan_unit;
 
 typedef struct mdr_schedule mdr_schedule; /* Threads share it. */
