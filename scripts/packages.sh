@@ -39,11 +39,11 @@ for group in "$@"; do
         ;;
     python)
         probe python3-venv "$python" -c 'import ensurepip'
+        probe python3-dev "$python" -c \
+            'import sysconfig; open(sysconfig.get_path("include") + "/Python.h")'
         ;;
     test)
         library libcmocka-dev cmocka
-        probe python3-dev "$python" -c \
-            'import sysconfig; open(sysconfig.get_path("include") + "/Python.h")'
         program groff-base groff
         program zsh zsh
         ;;

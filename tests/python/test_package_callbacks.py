@@ -273,9 +273,10 @@ def test_ctrl_c_stops_a_read_and_the_scan_can_be_read_again(read, tmp_path, ctrl
 
 def test_progress_comes_on_the_calling_thread_and_can_cancel(tmp_path, capsys):
     table, before = staged(tmp_path), fingerprint(tmp_path)
-    slow = hooked("create", lambda: time.sleep(0.6))
+    told = threading.Event()
+    slow = hooked("create", lambda: told.wait(60) and time.sleep(0.6))
     with pytest.raises(ZeroDivisionError):
-        table.optimize(storage=slow, progress=lambda progress: 1 / 0)
+        table.optimize(storage=slow, progress=lambda progress: told.set() or 1 / 0)
     assert fingerprint(tmp_path) == before
 
     seen = []
