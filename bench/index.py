@@ -30,6 +30,7 @@ QUERIES = {"covered": "x,amount", "with a column that it lacks": "x,kind"}
 DUCKDB = """
 import sys, duckdb
 source, columns, where = sys.argv[1:]
+duckdb.sql("set enable_progress_bar = false")
 rows = duckdb.sql(f"select {columns} from '{source}/*/*/*.parquet' where {where}").fetchall()
 print(*(",".join(map(str, row)) for row in rows), sep="\\n")
 """

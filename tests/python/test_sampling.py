@@ -450,3 +450,35 @@ def test_samples_vary_between_builds_as_random_ones_would(tmp_path):
         score(table, "compacted", 25_000)
     for values in scores.values():
         assert_standard_normal(values)
+
+
+@pytest.mark.parametrize("by", ["id", "x"])
+def test_a_refresh_leaves_an_index_s_other_rows_in_their_tiers(tmp_path, by):
+    """A source file's rows lie in all of the index's files, or in those along one edge."""
+    source, index, rows = tmp_path / "source", tmp_path / "index", points(60_000).sort_by(by)
+    source.mkdir()
+    for number in range(6):
+        pq.write_table(rows.slice(number * 10_000, 10_000), source / f"{number}.parquet")
+    flags = ["--include", "id", "--file-size", "100KiB", "--seed", 1]
+    run("index", "create", index, "--source", source, *LAYOUT, *flags)
+    first_run, file_count = files(index)[0]["run"], len(files(index))
+    before = tiers_by_id(index, first_run)
+
+    (source / "0.parquet").unlink()
+    pq.write_table(points(8000, 60_000), source / "1.parquet")
+    assert_fair(index, [0.05])
+    assert_binomial(len(sample_ids(index, 0.05, "--fresh")), 48_000, 0.05)
+    done = report("index", "refresh", index)
+    assert (done["files_removed"] < file_count) == (by == "x")
+    kept = rows.slice(20_000)
+    assert tiers_by_id(index, first_run) == {i: before[i] for i in kept["id"].to_pylist()}
+    expected = pa.concat_tables([kept, points(8000, 60_000)])
+    assert_same_rows(scan(index, "--select", "id,x,y"), expected)
+    assert_adds_up(index)
+    assert_fair(index)
+
+    run("alter", index, "--cube-size", 3000)
+    (source / "2.parquet").unlink()
+    run("index", "refresh", index)
+    assert delta_rows(index).num_rows == 38_000
+    assert_fair(index)

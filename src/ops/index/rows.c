@@ -3,6 +3,8 @@
 #include "base/parallel.h"
 #include "ops/index/source_file.h"
 #include "ops/survey.h"
+#include "rewrite/purge.h"
+#include "table/dealt_runs.h"
 
 typedef struct {
     const mdr_snapshot *snapshot;
@@ -18,6 +20,7 @@ typedef struct {
     const mdr_schema *id_schema;
     mdr_filter *id_is_stale; /* On that schema. */
     bool *is_replaced;
+    mdr_file_tier *tiers;
 } gathering;
 
 static mdr_status open_spool(mdr_spool **out, const mdr_snapshot *snapshot, mdr_error *err) {
@@ -67,6 +70,10 @@ static mdr_status judge(const gathering *state, mdr_source_read *read, mdr_statu
     } else if (mdr_is_bad_content(reading) && state->definition->skip_bad_files) {
         read->outcome = MDR_READ_BAD;
         mdr_session_warn(session, "skipped a bad file: %s", fault->message);
+    } else if (mdr_is_bad_content(reading) && !strchr(fault->message, ';')) {
+        return mdr_fail(err, reading,
+                        "%.900s; mend the file, or create the index with --skip-bad-files",
+                        fault->message);
     } else if (reading != MDR_OK) {
         *err = *fault;
         return reading;
@@ -180,7 +187,7 @@ static mdr_status rescue_file(void *context, size_t index, size_t worker, mdr_er
     mdr_status status;
     MDR_CHECK(count_stale(&stale, state, file, err));
     state->is_replaced[index] = stale > 0;
-    if (!stale || stale == file->live_row_count) goto cleanup;
+    if (!stale || stale == file->live_row_count || state->tiers[index].is_fair) goto cleanup;
     MDR_CHECK(mdr_table_file_read(&rows, file, &(mdr_table_read_options){snapshot->schema}, err));
     status = add_rows_except(state, rows, state->is_stale, err);
 cleanup:
@@ -188,8 +195,26 @@ cleanup:
     return status;
 }
 
+static mdr_status purge_tiers(const gathering *state, const mdr_revision *revision,
+                              mdr_transaction *transaction, mdr_arena *arena, mdr_error *err) {
+    const mdr_snapshot *snapshot = state->snapshot;
+    const mdr_data_file **files = mdr_arena_alloc(arena, snapshot->file_count, sizeof *files);
+    if (!files) return mdr_no_memory(err);
+    mdr_purge_job job = {snapshot, revision, files, 0, state->is_stale, transaction};
+    for (size_t i = 0; i < snapshot->file_count; i++) {
+        if (!state->is_replaced[i] || !state->tiers[i].is_fair) continue;
+        state->is_replaced[i] = false;
+        if (state->verdicts[i] == MDR_MATCHES_ALL)
+            MDR_TRY(mdr_transaction_replace(transaction, &snapshot->files[i], err));
+        else
+            files[job.file_count++] = &snapshot->files[i];
+    }
+    return mdr_purge(&job, err);
+}
+
 mdr_status mdr_index_rescue_rows(mdr_spool *spool, bool *is_replaced, const mdr_source_ids *stale,
-                                 const mdr_snapshot *snapshot, mdr_error *err) {
+                                 const mdr_snapshot *snapshot, const mdr_revision *revision,
+                                 mdr_transaction *transaction, mdr_error *err) {
     if (!stale->count) return MDR_OK;
     gathering state = {snapshot, spool, PTHREAD_MUTEX_INITIALIZER,
                        .meter = {snapshot->session, "removing", "files", snapshot->file_count}};
@@ -203,8 +228,10 @@ mdr_status mdr_index_rescue_rows(mdr_spool *spool, bool *is_replaced, const mdr_
     mdr_filter_mark_leaves(state.is_stale, is_id);
     MDR_CHECK(mdr_schema_project(&state.id_schema, snapshot->schema, is_id, err));
     MDR_CHECK(mdr_filter_rebind(&state.id_is_stale, state.is_stale, state.id_schema, err));
-    status = mdr_parallel(snapshot->session->options.threads, snapshot->file_count, rescue_file,
-                          &state, err);
+    MDR_CHECK(mdr_file_tiers(&state.tiers, snapshot, &arena, err));
+    MDR_CHECK(mdr_parallel(snapshot->session->options.threads, snapshot->file_count, rescue_file,
+                           &state, err));
+    status = purge_tiers(&state, revision, transaction, &arena, err);
 cleanup:
     mdr_filter_free(state.id_is_stale);
     mdr_schema_release(state.id_schema);

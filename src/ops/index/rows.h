@@ -1,11 +1,12 @@
 /* The work of a refresh: gathering the rows of its new run in a spool, from the source's files and
- * from the index's files that also hold stale rows. Neither step commits or removes anything. */
+ * from the index's files that also hold stale rows. Neither step commits. */
 #ifndef MDR_OPS_INDEX_ROWS_H
 #define MDR_OPS_INDEX_ROWS_H
 
 #include "ops/index/definition.h"
 #include "ops/index/manifest.h"
 #include "rewrite/spool.h"
+#include "table/revision.h"
 
 typedef enum {
     MDR_READ_WHOLE,
@@ -24,8 +25,9 @@ mdr_status mdr_index_read_sources(mdr_spool **out, mdr_source_read *reads, size_
                                   const mdr_index_definition *definition, mdr_error *err);
 
 /* Flags each of the snapshot's files that has rows with one of the `stale` ids, and adds its other
- * rows to the spool. */
+ * rows to the spool. A file in a tier is not flagged, but replaced within that tier. */
 mdr_status mdr_index_rescue_rows(mdr_spool *spool, bool *is_replaced, const mdr_source_ids *stale,
-                                 const mdr_snapshot *snapshot, mdr_error *err);
+                                 const mdr_snapshot *snapshot, const mdr_revision *revision,
+                                 mdr_transaction *transaction, mdr_error *err);
 
 #endif

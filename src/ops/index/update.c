@@ -114,7 +114,8 @@ mdr_status mdr_index_update_execute(mdr_index_update *update, mdr_error *err) {
     MDR_CHECK(mdr_index_read_sources(&spool, update->reads, update->read_count, snapshot,
                                      &update->definition, err));
     MDR_CHECK(mdr_index_update_stale_ids(&stale, update, err));
-    MDR_CHECK(mdr_index_rescue_rows(spool, is_replaced, &stale, snapshot, err));
+    MDR_CHECK(mdr_index_rescue_rows(spool, is_replaced, &stale, snapshot, &update->revision,
+                                    update->transaction, err));
     for (size_t i = 0; i < snapshot->file_count; i++)
         if (is_replaced[i] || update->starts_over)
             MDR_CHECK(mdr_transaction_remove(update->transaction, &snapshot->files[i], err));
