@@ -155,6 +155,14 @@ mdr_status mdr_vector_fill(mdr_vector *vector, uint8_t def, const mdr_value *val
     return count ? add_equal_slots(vector, def, 0, value, count, err) : MDR_OK;
 }
 
+void mdr_vector_prefetch(const mdr_vector *vector) {
+    enum { CACHE_LINE_BYTES = 64, MOST_CACHED_BYTES = 8 << 20 };
+    const mdr_buffer *buffers[] = {&vector->values, &vector->bytes};
+    for (size_t i = 0; i < MDR_COUNT_OF(buffers) && buffers[i]->size <= MOST_CACHED_BYTES; i++)
+        for (size_t at = 0; at < buffers[i]->size; at += CACHE_LINE_BYTES)
+            __builtin_prefetch(buffers[i]->data + at, 0, 2);
+}
+
 MDR_ALWAYS_INLINE void gather_at_width(uint8_t *to, const uint8_t *from, const uint32_t *slots,
                                        size_t count, size_t width) {
 #pragma GCC unroll 4

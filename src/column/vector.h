@@ -51,6 +51,9 @@ void mdr_vector_init(mdr_vector *vector, const mdr_field *leaf); /* Empty; alloc
 void mdr_vector_clear(mdr_vector *vector); /* No slots and no dictionary; keeps its memory. */
 void mdr_vector_free(mdr_vector *vector);
 
+/* Reads it into the cache in order, which is far quicker than the random reads that will follow. */
+void mdr_vector_prefetch(const mdr_vector *vector);
+
 static inline uint8_t mdr_vector_def(const mdr_vector *vector, size_t slot) {
     return vector->def.size ? vector->def.data[slot] : vector->max_def;
 }

@@ -10,6 +10,7 @@
 #include "filter/order.h"
 
 #define INSERTION_ROWS 48
+#define MANY_TIES_ROWS 64 /* With a tie in every so many rows, most of a column is read. */
 #define MAX_DIGIT_BITS 11
 #define STRING_WORD_BYTES 7 /* The eighth tells how many bytes are left, up to eight. */
 #define SIGN_BIT ((uint64_t)1 << 63)
@@ -168,6 +169,8 @@ mdr_status mdr_row_order_sort(mdr_row_order *order, const uint64_t *keys,
     const sorting sort = {order, keys, columns, column_count};
     order->pending.count = 0;
     bool sorted = sort_span(&sort, (span){.count = (uint32_t)row_count});
+    if (column_count && order->pending.count > row_count / MANY_TIES_ROWS)
+        mdr_vector_prefetch(columns[0]);
     while (sorted && order->pending.count)
         sorted = sort_span(&sort, order->pending.items[--order->pending.count]);
     return mdr_allocated(sorted, err);

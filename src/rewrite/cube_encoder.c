@@ -4,9 +4,6 @@
 #include "layout/tiers.h"
 #include "rewrite/row_sizes.h"
 
-#define CACHE_LINE_BYTES 64
-#define MOST_WARMED_BYTES (8 * MDR_MIB) /* More would not stay in the cache. */
-
 void mdr_cubes_free(mdr_cubes *cubes) {
     for (size_t i = 0; i < cubes->count; i++) mdr_encoded_group_free(cubes->items[i].group);
     mdr_free(cubes->items);
@@ -49,19 +46,11 @@ static mdr_status gather(mdr_cube_encoder *encoder, const mdr_batch *batch, size
                              encoder->slots.size / sizeof(uint32_t), err);
 }
 
-/* A gather touches the whole column at random, which is slow unless it was just read in order. */
-static void warm(const mdr_buffer *buffer) {
-    if (buffer->size > MOST_WARMED_BYTES) return;
-    for (size_t at = 0; at < buffer->size; at += CACHE_LINE_BYTES)
-        __builtin_prefetch(buffer->data + at, 0, 2);
-}
-
 static mdr_status encode_leaf(mdr_cube_encoder *encoder, const mdr_sorted_rows *rows, size_t leaf,
                               const mdr_cube *cube, mdr_error *err) {
     const mdr_batch *batch = &rows->batch;
     const uint32_t *order = mdr_row_order_rows(&rows->order);
-    warm(&batch->vectors[leaf].values);
-    warm(&batch->vectors[leaf].bytes);
+    mdr_vector_prefetch(&batch->vectors[leaf]);
     for (size_t first = 0, count; first < batch->row_count; first += count, cube++) {
         count = (size_t)mdr_encoded_group_rows(cube->group);
         MDR_TRY(mdr_session_poll(encoder->session, err));
