@@ -85,6 +85,7 @@ struct cli_call {
     mdr_session *session; /* Made from the common flags. */
     mdr_table *table;     /* With opens_table. */
     bool json;
+    bool json_is_open; /* The command has printed the start of the object itself. */
     struct cli_value *values;
     struct cli_report *report;
 };

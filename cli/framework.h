@@ -57,7 +57,7 @@ typedef struct cli_report {
     const char *text; /* A scalar, ready to print. */
     struct cli_report *parent, *first, *last, *next;
 } cli_report;
-void cli_print_json(const cli_report *report);
+void cli_print_json(const cli_report *report, bool is_open);
 void cli_print_for_people(const cli_report *report);
 
 /* help.c */

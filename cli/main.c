@@ -31,7 +31,7 @@ static void print_report(cli_call *call) {
     bool is_write = (call->command->groups & CLI_WRITE_FLAGS) && !cli_given(call, "dry-run");
     if (call->json) {
         report_io(call);
-        cli_print_json(call->report);
+        cli_print_json(call->report, call->json_is_open);
     } else if (!is_write || !cli_given(call, "quiet")) {
         cli_print_for_people(call->report);
     }

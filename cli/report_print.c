@@ -9,22 +9,22 @@ static bool is_container(const cli_report *node) {
     return node->shape == CLI_OBJECT || node->shape == CLI_ARRAY;
 }
 
-static void print_json_value(const cli_report *node) {
+static void print_json_value(const cli_report *node, bool is_open) {
     if (!is_container(node)) {
         cli_print("%s", node->text);
         return;
     }
-    cli_print(node->shape == CLI_OBJECT ? "{" : "[");
+    cli_print("%s", is_open ? ", " : node->shape == CLI_OBJECT ? "{" : "[");
     for (const cli_report *child = node->first; child; child = child->next) {
         if (node->shape == CLI_OBJECT) cli_print("%s: ", cli_json_string(child->name));
-        print_json_value(child);
+        print_json_value(child, false);
         if (child->next) cli_print(", ");
     }
     cli_print(node->shape == CLI_OBJECT ? "}" : "]");
 }
 
-void cli_print_json(const cli_report *report) {
-    print_json_value(report);
+void cli_print_json(const cli_report *report, bool is_open) {
+    print_json_value(report, is_open);
     cli_print("\n");
 }
 

@@ -17,9 +17,12 @@ static mdr_status check_flags(const cli_call *call, mdr_error *err) {
     for (const char *const *flag = row_flags; counting && *flag; flag++)
         if (cli_given(call, *flag))
             return cli_fail(err, MDR_INVALID, "--count writes no rows; leave out --%s", *flag);
-    if (call->json && !counting && !output_file(call))
+    const char *format = cli_text(call, "format");
+    if (call->json && !output_file(call) && format && strcmp(format, "json") != 0)
         return cli_fail(err, MDR_INVALID,
-                        "--json needs --count or --output; for rows as JSON, give --format jsonl");
+                        "--json and --format %s cannot share standard output; leave one out, or "
+                        "give --output",
+                        format);
     return MDR_OK;
 }
 
@@ -33,6 +36,21 @@ static mdr_status count_rows(cli_call *call, mdr_scan *scan, mdr_error *err) {
     return MDR_OK;
 }
 
+/* The rows stream out as the object's first member, and the report then ends the object. */
+static mdr_status report_rows(cli_call *call, mdr_scan *scan, mdr_output_options *options,
+                              mdr_error *err) {
+    static const char opening[] = "{\"data\": ";
+    mdr_sink sink = cli_stdout();
+    mdr_output_result result = MDR_OUTPUT_RESULT_INIT;
+    options->format = "json";
+    call->json_is_open = true;
+    mdr_status status = sink.write(sink.state, opening, strlen(opening), err);
+    if (status == MDR_OK) status = mdr_scan_write(scan, &sink, options, &result, err);
+    cli_report_version(call, NULL, mdr_scan_version(scan));
+    cli_report_count(call, "rows", NULL, result.rows);
+    return status;
+}
+
 static mdr_status write_rows(cli_call *call, mdr_scan *scan, mdr_error *err) {
     const char *output = output_file(call);
     mdr_output_options options = MDR_OUTPUT_OPTIONS_INIT;
@@ -40,6 +58,7 @@ static mdr_status write_rows(cli_call *call, mdr_scan *scan, mdr_error *err) {
     options.compression = cli_text(call, "compression");
     options.guard_formulas = cli_given(call, "guard-formulas");
     options.terminal = !output && cli_stdout_is_terminal();
+    if (!output && call->json) return report_rows(call, scan, &options, err);
     if (!output) {
         mdr_sink sink = cli_stdout();
         return mdr_scan_write(scan, &sink, &options, NULL, err);

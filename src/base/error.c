@@ -48,3 +48,7 @@ void mdr_error_prefix(mdr_error *err, const char *format, ...) {
     va_end(arguments);
     mdr_error_set(err, err->code, "%s: %s", context, err->message);
 }
+
+void mdr_error_advise(mdr_error *err, const char *advice) {
+    if (err) mdr_error_set(err, err->code, "%s; %s", err->message, advice);
+}

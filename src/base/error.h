@@ -27,6 +27,8 @@
 void mdr_error_set(mdr_error *err, mdr_status code, const char *format, ...) MDR_PRINTF(3, 4);
 /* Puts "context: " before the message. */
 void mdr_error_prefix(mdr_error *err, const char *format, ...) MDR_PRINTF(2, 3);
+/* Puts "; advice" after it. */
+void mdr_error_advise(mdr_error *err, const char *advice);
 
 /* Macros, so that compilers and analyzers see which status comes back. */
 #define mdr_fail(err, code, ...) (mdr_error_set((err), (code), __VA_ARGS__), (code))

@@ -194,6 +194,33 @@ static void warn_of_letter_case(const mdr_footers *footers, const mdr_schema *da
     }
 }
 
+/* Every engine takes a narrower integer or float for a wider one. */
+static bool is_read_everywhere_as(mdr_type stored, mdr_type type) {
+    return mdr_type_equal(stored, type) || stored.kind == MDR_TYPE_VOID ||
+           (mdr_type_is_integer(stored) && mdr_type_is_integer(type)) ||
+           (mdr_type_is_real(stored) && mdr_type_is_real(type));
+}
+
+static void warn_of_other_types(const mdr_footers *footers, const mdr_schema *data_schema,
+                                mdr_session *session) {
+    for (size_t i = 0; i < footers->count; i++) {
+        const mdr_schema *schema = footers->schemas[i];
+        if (!starts_new_schema(footers, i) || mdr_schema_equal(schema, data_schema)) continue;
+        for (size_t k = 0; k < schema->leaf_count; k++) {
+            const mdr_field *stored = schema->leaves[k];
+            const mdr_field *column = mdr_field_namesake(data_schema, stored);
+            if (!column || is_read_everywhere_as(stored->type, column->type)) continue;
+            mdr_session_warn(
+                session,
+                "column \"%s\" is %s in the table but %s in %s; strict engines such as "
+                "Polars refuse it until optimize rewrites the file",
+                column->path, mdr_type_name(column->type).text, mdr_type_name(stored->type).text,
+                footers->sources[i].location);
+            return;
+        }
+    }
+}
+
 static mdr_status survey_files(folder_survey *survey, mdr_properties types, mdr_error *err) {
     mdr_footers *footers = &survey->footers;
     MDR_TRY(list_files(survey, err));
@@ -208,8 +235,10 @@ static mdr_status survey_files(folder_survey *survey, mdr_properties types, mdr_
     MDR_TRY(mdr_footers_unite(&survey->stored_schema, footers, err));
     MDR_TRY(find_partitions(survey, types, err));
     MDR_TRY(build_schemas(survey, err));
-    if (survey->is_converting)
+    if (survey->is_converting) {
         warn_of_letter_case(footers, survey->data_schema, survey->table->session);
+        warn_of_other_types(footers, survey->data_schema, survey->table->session);
+    }
     MDR_TRY(set_partition_values(footers, &survey->partitions, survey->partitions.columns,
                                  &survey->arena, err));
     return mdr_footers_restate(footers, survey->store, survey->schema, survey->data_schema,

@@ -291,7 +291,11 @@ mdr_status mdr_footers_unite(const mdr_schema **out, const mdr_footers *footers,
         if (next == footers->schemas[i - 1] || mdr_schema_equal(next, united)) continue;
         status = mdr_schema_unite(&wider, united, "earlier files", next,
                                   footers->sources[i].location, err);
-        if (status == MDR_INVALID) blame_earlier_file(footers, i, err);
+        if (status == MDR_INVALID) {
+            blame_earlier_file(footers, i, err);
+            mdr_error_advise(err, "rewrite them with: meander append NEW_TABLE FOLDER --columns "
+                                  "A,B --types COLUMN=TYPE");
+        }
         if (status != MDR_OK) goto cleanup;
         mdr_schema_release(united);
         united = wider;

@@ -96,14 +96,37 @@ static mdr_status load(mdr_revision *out, const mdr_snapshot *snapshot, int64_t 
     return readable ? MDR_OK : unreadable(snapshot, id, err);
 }
 
+/* With column mapping, this is the column's physical name. */
+static mdr_status lost_column(const mdr_snapshot *snapshot, size_t index, mdr_error *err) {
+    int64_t id = mdr_revision_last_id(snapshot);
+    const char *text = mdr_properties_get(snapshot->configuration, key_of(id).text);
+    json_object *object = NULL;
+    MDR_TRY(mdr_json_parse(&object, mdr_bytes_of(text), err));
+    const json_object *path =
+        json_object_array_get_idx(mdr_json_member(object, "columns", json_type_array), index);
+    size_t depth = json_object_is_type(path, json_type_array) ? json_object_array_length(path) : 0;
+    mdr_buffer name = {0};
+    for (size_t i = 0; i < depth; i++) {
+        const char *part = json_object_get_string(json_object_array_get_idx(path, i));
+        mdr_buffer_printf(&name, "%s%s", i ? "." : "", part ? part : "");
+    }
+    const char *shown = mdr_buffer_text(&name);
+    mdr_status status =
+        shown ? mdr_fail(err, MDR_INVALID,
+                         "%s no longer has its index column \"%s\"; choose others with "
+                         "meander alter --columns",
+                         snapshot->name, shown)
+              : mdr_no_memory(err);
+    mdr_buffer_free(&name);
+    json_object_put(object);
+    return status;
+}
+
+/* Of a revision whose columns are the current one's, or were just chosen. */
 static mdr_status check_columns(const mdr_revision *revision, const mdr_snapshot *snapshot,
                                 mdr_error *err) {
     for (size_t i = 0; i < revision->column_count; i++)
-        if (!revision->columns[i])
-            return mdr_fail(err, MDR_INVALID,
-                            "%s no longer has its index column number %zu; choose others with "
-                            "meander alter --columns",
-                            snapshot->name, i + 1);
+        if (!revision->columns[i]) return lost_column(snapshot, i, err);
     return MDR_OK;
 }
 

@@ -213,6 +213,34 @@ def test_schemas_that_cannot_unite(tmp_path):
     assert all(word in message for word in ["b.parquet", "c.parquet", '"v"'])
 
 
+def test_types_that_cannot_unite_have_a_way_out(tmp_path):
+    folder, table = tmp_path / "folder", tmp_path / "table"
+    write(folder / "a.parquet", {"x": [1]})
+    write(folder / "b.parquet", {"x": [2.5]})
+    assert "append" in error("convert", folder, "--columns", "x", code=2)
+    assert "--types" in error("append", table, folder, "--columns", "x", code=2)
+    run("append", table, folder, "--columns", "x", "--types", "x=double")
+    assert values(delta_rows(table)) == [1, 2.5]
+
+
+def test_a_widening_that_polars_refuses_draws_a_warning(tmp_path):
+    write(tmp_path / "a.parquet", {"x": pa.array([1], pa.int32())})
+    write(tmp_path / "b.parquet", {"x": [2.5]})
+    assert "a.parquet" in run("convert", tmp_path, "--columns", "x").stderr
+    run("optimize", tmp_path)
+    assert sorted(pl.read_delta(str(tmp_path))["x"]) == [1, 2.5]
+
+
+def test_an_index_column_that_is_gone_is_named(tmp_path):
+    write_deltalake(tmp_path, pa.table({"x": [1], "s": [{"y": 1}]}))
+    run("convert", tmp_path, "--columns", "x,s.y")
+    write_deltalake(tmp_path, pa.table({"x": [2]}), mode="overwrite", schema_mode="overwrite")
+    assert '"s.y"' in error("optimize", tmp_path, code=2)
+    assert '"s.y"' in error("alter", tmp_path, "--cube-size", 10, code=2)
+    run("alter", tmp_path, "--columns", "x")
+    assert report("optimize", tmp_path)["rows_written"] == 1
+
+
 def test_names_that_differ_in_case(tmp_path):
     write(tmp_path / "one" / "a.parquet", {"x": [1], "y": [1], "Y": [2]})
     assert '"Y"' in error("convert", tmp_path / "one", "--columns", "x", code=2)

@@ -128,6 +128,10 @@ def test_json_keeps_every_digit_and_stays_valid(mixed):
     assert [row["real"] for row in rows[3:5]] == ["-Infinity", "NaN"]
     assert parse(run("scan", mixed, "--format", "json").stdout) == rows
     assert parse(run("scan", mixed, "--format", "json", "--limit", 0).stdout) == []
+    reported = parse(run("scan", mixed, "--json").stdout)
+    assert (reported["data"], reported["rows"]) == (rows, len(rows))
+    assert reported["io"]["bytes_read"] > 0
+    assert report("scan", mixed, "--limit", 0)["data"] == []
 
 
 def test_nested_values_are_json(tmp_path):
@@ -206,7 +210,12 @@ def test_a_closed_pipe_ends_quietly(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "flags", [["--json"], ["--count", "--format", "csv"], ["--guard-formulas", "--format", "jsonl"]]
+    "flags",
+    [
+        ["--json", "--format", "csv"],
+        ["--count", "--format", "csv"],
+        ["--guard-formulas", "--format", "jsonl"],
+    ],
 )
 def test_flags_that_do_not_go_together(mixed, flags):
     assert flags[0] in error("scan", mixed, *flags, code=2)

@@ -91,7 +91,9 @@ static mdr_status add_schema(gathering *state, const mdr_schema *schema, const c
     mdr_status status = conform_children(state, &conformed, &root, &hints, err);
     MDR_CHECK(mdr_wrap(err, status, "%s", name));
     MDR_CHECK(mdr_schema_create(&addition, conformed.children, conformed.child_count, err));
-    MDR_CHECK(mdr_schema_unite(&united, state->united, state->first_name, addition, name, err));
+    status = mdr_schema_unite(&united, state->united, state->first_name, addition, name, err);
+    if (status == MDR_INVALID) mdr_error_advise(err, "choose one with --types COLUMN=TYPE");
+    MDR_CHECK(status);
     if (!state->united->column_count)
         state->first_name = name;
     else if (!mdr_schema_equal(united, state->united))
