@@ -180,6 +180,27 @@ mdr_status mdr_grid_suits(bool *suits, const mdr_grid *grid, const mdr_batch *sa
     return MDR_OK;
 }
 
+static bool is_at_edge(const mdr_grid_axis *axis, const mdr_vector *vector, size_t row) {
+    if (mdr_vector_is_null(vector, row)) return false;
+    mdr_value value = mdr_grid_value(vector, row);
+    size_t count = axis->boundary_count;
+    return !count || compare(axis, &value, &axis->boundaries[0]) < 0 ||
+           compare(axis, &value, &axis->boundaries[count - 1]) > 0;
+}
+
+bool mdr_grid_is_outgrown(const mdr_grid *grid, const mdr_batch *sample) {
+    mdr_index_columns columns;
+    if (!mdr_grid_columns(&columns, grid, sample->schema)) return true;
+    for (size_t i = 0; i < columns.count; i++) {
+        size_t at_edge = 0;
+        for (size_t row = 0; row < sample->row_count; row++)
+            at_edge +=
+                is_at_edge(&grid->axes[i], &sample->vectors[columns.items[i]->first_leaf], row);
+        if (at_edge > sample->row_count / 2) return true;
+    }
+    return false;
+}
+
 static bool is_at_path(const mdr_field *field, const mdr_grid_axis *axis) {
     size_t depth = axis->depth;
     for (; field && depth; field = field->parent)

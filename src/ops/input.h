@@ -43,6 +43,9 @@ void mdr_inputs_skip_by(mdr_inputs *inputs, const mdr_filter *filter);
  * the text. It has no columns when every input is empty. The caller releases it. */
 mdr_status mdr_inputs_schema(const mdr_schema **out, mdr_inputs *inputs, const mdr_schema *hints,
                              mdr_error *err);
+/* Lends the schema that that call last gave, except that a field with no value to tell its type by
+ * is void, where there it is a string. */
+const mdr_schema *mdr_inputs_schema_as_found(const mdr_inputs *inputs);
 
 /* All rows in input order, in exactly `target`: what it lacks is dropped, and what an input lacks
  * is null. A value that does not fit is an error that says where it is. Nullability is not

@@ -477,3 +477,38 @@ def test_encryption_covers_the_manifest():
     assert counts(refresh(*new)) == (1, 0, 0, 2)
     run("vacuum", "idx", *NOW, *new)
     assert rows("note", *new) == [("n1",), ("n2",)]
+
+
+def test_a_full_refresh_encrypts_the_manifest_of_a_plain_index():
+    Path("key").write_text(os.urandom(32).hex())
+    key = ["--option", "key-file=key"]
+    put("data/classified.parquet", 1)
+    create()
+    run("convert", "idx", "--columns", "user", "--storage", "encrypt", *key)
+    refresh("--mode", "full", *key)
+    run("vacuum", "idx", *NOW, *key)
+    assert not any(path.read_bytes().startswith(b"PAR1") for path in Path("idx").rglob("*.parquet"))
+    assert rows("note", *key) == [("n1",)]
+
+
+def test_an_index_is_an_input_only_once_it_is_settled():
+    put("data/f.parquet", 1)
+    create()
+    put("data/f.parquet", 2, 3)
+    refresh("--mode", "quick")
+    assert "only recorded" in error("append", "copy", "idx", "--columns", "user", code=2)
+    refresh()
+    run("append", "copy", "idx", "--columns", "user")
+    assert sorted(delta_rows("copy")["user"].to_pylist()) == [2, 3]
+
+
+def test_a_pattern_for_another_folder_is_an_error():
+    put("data/a/f.parquet", 1)
+    put("other/a/f.parquet", 2)
+    create()
+    assert "cannot lie inside" in error("index", "refresh", "idx", "--pattern", "other/*", code=2)
+    assert not refresh("--pattern", "data/other/*")["committed"]
+    put("data/other/f.parquet", 3)
+    assert counts(refresh("--pattern", "other/*")) == (1, 0, 0, 2)
+    shutil.rmtree("data/other")
+    assert counts(refresh("--pattern", "other/*")) == (0, 1, 0, 1)

@@ -415,3 +415,46 @@ def test_a_plain_folder_is_told_to_convert(table):
     table.mkdir()
     pq.write_table(pa.table({"k": [1]}), table / "rows.parquet")
     assert "meander convert" in error("delete", table, "--where", "k = 1", code=2)
+
+
+@pytest.mark.parametrize("condition", ["gone", "gone = true", "gone > 0", "gone IN ('d', 'x')"])
+def test_a_feed_s_delete_flag_may_be_null_throughout(table, condition):
+    create(table, {"k": [1], "v": [0]}, "k")
+    flags = ["--on", "k", "--delete-when", condition, "--new-columns", "add"]
+    for text in ['{"k": 1, "v": 1, "gone": null}\n', "k,v,gone\n1,2,\n"]:
+        assert counts(report("merge", table, "-", *flags, input=text)) == (0, 1, 0)
+    source = saved(table, {"k": [1], "v": [3], "gone": [None]})
+    assert counts(report("merge", table, source, *flags)) == (0, 1, 0)
+    assert holds(table, (1, 3))
+
+
+@pytest.mark.parametrize(("kind", "large"), [(pa.float32(), 3e38), (pa.float64(), 1e308)])
+def test_a_sum_of_finite_numbers_never_becomes_infinite(table, kind, large):
+    rows = pa.table({"k": [1, 2], "v": pa.array([large, math.inf], kind)})
+    create(table, rows, "k")
+    flags = ["--on", "k", "--combine", "sum"]
+    assert "too large" in error("merge", table, saved(table, rows), *flags, code=2)
+    assert counts(report("merge", table, saved(table, rows.slice(1)), *flags)) == (0, 1, 0)
+    assert_same_rows(delta_rows(table), rows)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_small_merges_of_drifting_values_stay_clustered(table, step):
+    def events(first, count):
+        at = np.arange(first, first + count)
+        return {"at": at * step, "user": at * 7919 % 1000}
+
+    def rows_read():
+        places = [place * step for place in range(2100, 6000, 400)]
+        filters = [f"at BETWEEN {at} AND {at + 9} AND user BETWEEN 500 AND 599" for at in places]
+        return sum(report("explain", table, "--where", text)["rows_read"] for text in filters)
+
+    create(table, events(0, 2000), "at,user", "--cube-size", 50, "--file-size", "16KiB")
+    for first in range(2000, 6000, 80):
+        merge(table, events(first, 80), "at,user")
+    assert_same_rows(delta_rows(table), pa.table(events(0, 6000)))
+    drifted, stored = rows_read(), report("status", table)["indexed"]
+    assert stored["files"] <= 2 * stored["bytes"] / (16 * 1024)
+    run("alter", table, "--cube-size", 51)
+    run("optimize", table, "--full")
+    assert drifted <= 2 * rows_read()

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "base/system.h"
+#include "base/text.h"
 #include "ops/index/source_file.h"
 
 void mdr_index_changes_free(mdr_index_changes *changes) {
@@ -115,6 +116,34 @@ static mdr_status list_source(mdr_listing *listing, mdr_index_changes *changes,
                     listing->table_folder);
 }
 
+static bool is_folder(const mdr_index_definition *definition, const char *location) {
+    mdr_entry entry = MDR_STORAGE_ENTRY_INIT;
+    return mdr_store_stat(definition->store, location, &entry, NULL) == MDR_OK && entry.is_folder;
+}
+
+/* For a pattern that has met no file. It may be spelled without the root, so `other/x` can lie
+ * inside `data`. But when only the working folder has an `other`, that is what was meant. */
+static mdr_status refuse_stray(const char *given, const mdr_index_definition *definition,
+                               mdr_arena *arena, mdr_error *err) {
+    const char *root = definition->tree.root;
+    while (mdr_starts_with(given, "./")) given += 2;
+    if (*given == '/' || *given == '.' || mdr_location_scheme_size(root)) return MDR_OK;
+    const char *first = mdr_arena_copy(arena, given, strcspn(given, "/"));
+    const char *inside = first ? mdr_arena_format(arena, "%s/%s", root, first) : NULL;
+    if (!inside) return mdr_no_memory(err);
+    char *beside;
+    MDR_TRY(mdr_location_resolve(&beside, first, err));
+    size_t size = strlen(beside);
+    bool leads_to_root = mdr_starts_with(root, beside) && (!root[size] || root[size] == '/');
+    bool strays = !leads_to_root && is_folder(definition, beside) && !is_folder(definition, inside);
+    mdr_free(beside);
+    if (!strays) return MDR_OK;
+    return mdr_fail(
+        err, MDR_INVALID,
+        "the pattern %s cannot lie inside the source %s; if you mean %s, start with that", given,
+        root, inside);
+}
+
 mdr_status mdr_index_changes_find(mdr_index_changes *changes, const mdr_manifest *manifest,
                                   const mdr_snapshot *snapshot,
                                   const mdr_index_definition *definition, mdr_change_search search,
@@ -129,7 +158,10 @@ mdr_status mdr_index_changes_find(mdr_index_changes *changes, const mdr_manifest
     MDR_CHECK(mdr_manifest_read_indexed(&known, manifest, snapshot, query, &changes->arena, err));
     MDR_CHECK(mdr_manifest_overlay(&known, &changes->recorded, err));
     MDR_CHECK(compare_all(&state, &known, &listing, err));
-    if (search.pattern_count && !listing.file_count && !state.found.count)
+    bool meets_nothing = search.pattern_count && !listing.file_count && !state.found.count;
+    for (size_t i = 0; meets_nothing && i < search.pattern_count; i++)
+        MDR_CHECK(refuse_stray(search.patterns[i], definition, &changes->arena, err));
+    if (meets_nothing)
         mdr_session_warn(mdr_store_session(definition->store), "no file in %s matches %s%s",
                          definition->tree.root, changes->patterns.items[0].text,
                          search.pattern_count > 1 ? " or the other patterns" : "");

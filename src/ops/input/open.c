@@ -1,6 +1,8 @@
 /* Turns what the user named into a list of files. */
 #include "base/text.h"
 #include "column/arrow.h"
+#include "ops/index/definition.h"
+#include "ops/index/manifest.h"
 #include "ops/input/parts.h"
 #include "source/hive.h"
 #include "storage/pipe.h"
@@ -14,6 +16,7 @@ void mdr_inputs_close(mdr_inputs *inputs) {
     if (!inputs) return;
     mdr_stream_close(inputs->arrow);
     mdr_schema_release(inputs->arrow_schema);
+    mdr_schema_release(inputs->as_found);
     for (size_t i = 0; i < inputs->tables.count; i++) mdr_snapshot_close(inputs->tables.items[i]);
     for (size_t i = 0; i < inputs->stores.count; i++) mdr_store_close(inputs->stores.items[i]);
     mdr_free(inputs->tables.items);
@@ -53,12 +56,26 @@ static mdr_status add_pipe(mdr_inputs *inputs, mdr_store *table_store, const cha
     return mdr_allocated(part, err);
 }
 
+/* A table is read by its files, which in an index may lag behind its rows. */
+static mdr_status refuse_unsettled(mdr_inputs *inputs, const mdr_snapshot *snapshot,
+                                   mdr_error *err) {
+    if (!mdr_snapshot_is_index(snapshot)) return MDR_OK;
+    mdr_manifest manifest;
+    MDR_TRY(mdr_manifest_load(&manifest, snapshot, &inputs->arena, err));
+    if (!manifest.recorded.name) return MDR_OK;
+    return mdr_fail(err, MDR_INVALID,
+                    "%s has changes that a quick refresh has only recorded; run meander index "
+                    "refresh before using it as an input",
+                    snapshot->name);
+}
+
 /* Takes over the snapshot. */
 static mdr_status add_table(mdr_inputs *inputs, mdr_snapshot *snapshot, mdr_error *err) {
     if (!MDR_ARRAY_PUSH(&inputs->tables, snapshot)) {
         mdr_snapshot_close(snapshot);
         return mdr_no_memory(err);
     }
+    MDR_TRY(refuse_unsettled(inputs, snapshot, err));
     for (size_t i = 0; i < snapshot->file_count; i++) {
         const mdr_data_file *entry = &snapshot->files[i];
         mdr_input_file file = {entry->path, entry->size};

@@ -27,6 +27,7 @@ struct mdr_inputs {
     MDR_ARRAY(mdr_store *) stores;
     mdr_stream *arrow; /* In place of parts, until it is read. */
     const mdr_schema *arrow_schema;
+    const mdr_schema *as_found; /* For mdr_inputs_schema_as_found(). */
     bool keeps_types;
     const mdr_filter *skip_by;
     mdr_arena arena;

@@ -230,9 +230,15 @@ mdr_status mdr_inputs_schema(const mdr_schema **out, mdr_inputs *inputs, const m
     mdr_field root = root_of(state.united), hint = root_of(hints);
     MDR_CHECK(mdr_allocated(replace_void(&root, &hint, &state.arena), err));
     MDR_CHECK(mdr_schema_create(out, root.children, root.child_count, err));
+    mdr_schema_release(inputs->as_found);
+    inputs->as_found = mdr_schema_retain(state.united);
 cleanup:
     mdr_schema_release(state.united);
     mdr_free(state.type_is_used);
     mdr_arena_free(&state.arena);
     return status;
+}
+
+const mdr_schema *mdr_inputs_schema_as_found(const mdr_inputs *inputs) {
+    return inputs->as_found;
 }

@@ -3,6 +3,8 @@
  * always go as a whole. Sum, min and max pass over nulls, as SQL's aggregates do. */
 #include "ops/merge/combine.h"
 
+#include <math.h>
+
 #include "base/text.h"
 #include "table/footers.h"
 
@@ -179,23 +181,29 @@ static mdr_status choose(combining *work, mdr_combine_step step, uint32_t *picks
     return MDR_OK;
 }
 
+/* False when the sum does not fit the type. Only an infinity may add up to one. */
+static bool add_value(mdr_value *sum, mdr_value other, mdr_type type) {
+    if (!mdr_type_is_real(type))
+        return !__builtin_add_overflow(sum->integer, other.integer, &sum->integer) &&
+               mdr_value_fits(type, sum->integer);
+    bool was_finite = isfinite(sum->real) && isfinite(other.real);
+    sum->real += other.real;
+    if (type.kind == MDR_TYPE_FLOAT) sum->real = (float)sum->real;
+    return !was_finite || isfinite(sum->real);
+}
+
 static mdr_status add(combining *work, const mdr_field *field, mdr_error *err) {
     mdr_vector *old = &work->stored->vectors[field->first_leaf];
     const mdr_vector *new = &work->incoming->vectors[field->first_leaf];
     for (size_t row = 0; row < work->count; row++) {
         if (mdr_vector_is_null(new, row)) continue;
         mdr_value sum = mdr_vector_value(new, row);
-        if (mdr_vector_is_null(old, row)) {
+        if (mdr_vector_is_null(old, row))
             old->def.data[row] = old->max_def;
-        } else if (mdr_type_is_real(field->type)) {
-            sum.real += mdr_vector_value(old, row).real;
-        } else if (__builtin_add_overflow(sum.integer, mdr_vector_value(old, row).integer,
-                                          &sum.integer) ||
-                   !mdr_value_fits(field->type, sum.integer)) {
+        else if (!add_value(&sum, mdr_vector_value(old, row), field->type))
             return mdr_fail(err, MDR_INVALID,
                             "a sum in column \"%s\" is too large for its type, %s", field->path,
                             mdr_type_name(field->type).text);
-        }
         mdr_value_store(old->values.data + row * old->width, field->type, old->width, &sum);
     }
     return MDR_OK;

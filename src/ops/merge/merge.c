@@ -41,9 +41,10 @@ typedef struct {
 } attempt;
 
 /* Divides the input's columns into `taken` and, in `aside`, those that the table lacks and the
- * filter reads. */
+ * filter reads. One of those that holds only nulls stays void, so that any literal suits it. */
 static mdr_status set_filter_columns_aside(attempt *now, const mdr_schema **aside, mdr_error *err) {
-    const mdr_schema *offered = now->offered, *table = now->change.snapshot->schema;
+    const mdr_schema *offered = mdr_inputs_schema_as_found(now->job->inputs);
+    const mdr_schema *table = now->change.snapshot->schema;
     const char *text = now->job->options.delete_when;
     mdr_filter *filter = NULL;
     bool *is_aside = mdr_calloc(offered->leaf_count, sizeof *is_aside);
@@ -62,7 +63,7 @@ static mdr_status set_filter_columns_aside(attempt *now, const mdr_schema **asid
     }
     MDR_CHECK(mdr_schema_project(aside, offered, is_aside, err));
     for (size_t i = 0; i < offered->leaf_count; i++) is_aside[i] = !is_aside[i];
-    status = mdr_schema_project(&now->taken, offered, is_aside, err);
+    status = mdr_schema_project(&now->taken, now->offered, is_aside, err);
 cleanup:
     mdr_filter_free(filter);
     mdr_free(is_aside);

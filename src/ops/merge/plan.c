@@ -1,7 +1,8 @@
 /* An updated row stays in its run, in the file that covers its key. New rows join the partition's
  * newest run in the same way. They start a run instead when there is none, when they have drifted
- * off its grid, or when it is only a small tail, which is then folded in and gets a grid for all
- * its rows. A file that ends up under half the file size is joined with a neighbour. */
+ * off its grid, or when it is only a small tail. A run of one unfilled file is then folded in, and
+ * gets a grid for all its rows. A file that ends up under half the file size is joined with a
+ * neighbour. */
 #include "ops/merge/plan.h"
 
 #include "layout/keyer.h"
@@ -94,8 +95,11 @@ static size_t choose_staged_file(const planning *work, const mdr_chain *chain) {
     return is_small && !work->change->keeps_small_files ? smallest : MDR_NONE;
 }
 
-static mdr_status has_drifted(bool *drifted, planning *work, size_t bin,
-                              const mdr_data_file *newest, mdr_error *err) {
+/* Many rows are tested at once. A few cannot be told from outliers, and are not worth a run, but
+ * merge after merge of them would pile up at the grid's edge. So they are tested each time that the
+ * run has grown by another two cubes. */
+static mdr_status has_drifted(bool *drifted, planning *work, size_t bin, const mdr_chain *home,
+                              mdr_error *err) {
     const mdr_change *change = work->change;
     const mdr_revision *revision = &change->revision;
     const mdr_spool *spool = change->arrivals.spool;
@@ -103,7 +107,10 @@ static mdr_status has_drifted(bool *drifted, planning *work, size_t bin,
     double row_bytes = (double)mdr_spool_bytes(spool, bin) / (double)mdr_spool_rows(spool, bin);
     uint64_t cubes = mdr_revision_cube_count(revision, rows, row_bytes);
     *drifted = false;
-    if (cubes <= 2 || rows < mdr_spool_rows(spool, bin) / 2) return MDR_OK;
+    bool are_many = cubes > 2 && rows >= mdr_spool_rows(spool, bin) / 2;
+    uint64_t period = 2 * revision->cube_size;
+    if (!are_many && home->rows / period == (home->rows + rows) / period) return MDR_OK;
+    const mdr_data_file *newest = change->targets.items[home->first].file;
     mdr_index_columns columns = mdr_revision_columns(revision);
     mdr_arena arena = {0};
     mdr_sample sample = {0};
@@ -114,8 +121,9 @@ static mdr_status has_drifted(bool *drifted, planning *work, size_t bin,
     MDR_CHECK(mdr_sample_source(&sample, source, change->table->data_schema, &columns,
                                 mdr_sample_size(cubes), change->table->session, change->resources,
                                 err));
-    MDR_CHECK(mdr_grid_reuse(&grid, change->table, revision, newest, &sample, cubes, err));
-    *drifted = !grid;
+    MDR_CHECK(are_many ? mdr_grid_reuse(&grid, change->table, revision, newest, &sample, cubes, err)
+                       : mdr_grid_of_file(&grid, change->table, newest, err));
+    *drifted = !grid || (!are_many && mdr_grid_is_outgrown(grid, &sample.rows));
 cleanup:
     mdr_grid_free(grid);
     mdr_sample_free(&sample);
@@ -152,8 +160,14 @@ static mdr_status choose_home(planning *work, size_t bin, mdr_error *err) {
     }
     if (revision->sampling) return MDR_OK; /* Only a new run deals rows into tiers. */
     bool drifted;
-    MDR_TRY(has_drifted(&drifted, work, bin, work->own.newest, err));
-    if (!drifted) work->home_target = home->first;
+    MDR_TRY(has_drifted(&drifted, work, bin, home, err));
+    if (!drifted) {
+        work->home_target = home->first;
+    } else if (home->count == 1 && work->own.newest->size < revision->file_size / 4 * 3 &&
+               !change->keeps_small_files) {
+        work->own.first = home->first;
+        work->own.count = 1;
+    }
     return MDR_OK;
 }
 
