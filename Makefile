@@ -6,6 +6,7 @@ PREFIX ?= /usr/local
 # Passed to CMake, such as -DMEANDER_WERROR=ON.
 CMAKE_FLAGS ?=
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+FUZZ_SECONDS ?= 600
 # With "no", missing system packages are only named.
 INSTALL_PACKAGES ?= yes
 
@@ -14,6 +15,7 @@ export MEANDER_BUILD = $(abspath $(BUILD))
 
 need := scripts/packages.sh
 compile = cmake --build $(BUILD) --parallel $(JOBS)
+quick_build := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-O1
 pytest = $(VENV)/bin/python -m pytest
 sources = $(sort $(shell find . \( -name '.?*' -o -path './build*' -o -path './$(VENV)' \) -prune \
                               -o -name '$(1)' -print))
@@ -21,7 +23,7 @@ c_files = $(call sources,*.[ch])
 python_files = $(call sources,*.py) $(call sources,*.pyi)
 
 .NOTPARALLEL:
-.PHONY: all everything configure venv test-tools test test-services demo bench install \
+.PHONY: all everything configure venv test-tools test test-services test-threads fuzz demo bench install \
         lint lint-format lint-python lint-c format clean help
 
 all: configure ## Build the program, build/meander
@@ -51,6 +53,19 @@ test-services: test-tools venv everything ## Run the tests that need servers; AR
 	done
 	$(if $(wildcard tests/services/test_*.py),$(pytest) --verbose tests/services $(ARGS),\
 	    @echo "tests/services holds no tests")
+
+test-threads: test-tools venv ## Run the tests that use threads under ThreadSanitizer
+	@$(MAKE) --no-print-directory everything BUILD=build-threads \
+	    CMAKE_FLAGS="$(quick_build) -DMEANDER_SANITIZE=thread"
+	cd build-threads && ctest --parallel $(JOBS) --output-on-failure -E 'fuzz|sweeps'
+	MEANDER_BUILD=$(abspath build-threads) $(pytest) -n auto tests/python/test_threads.py $(ARGS)
+
+fuzz: venv all ## Fuzz each parser for FUZZ_SECONDS (600); ARGS go to tests/fuzz/run.py
+	@$(need) fuzz
+	@CC=clang CMAKE_GENERATOR=Ninja cmake -S . -B build-fuzz $(quick_build) -DMEANDER_FUZZ=ON \
+	    -DCMAKE_C_FLAGS=-fsanitize=fuzzer-no-link -DMEANDER_SANITIZE=address,undefined >/dev/null
+	@cmake --build build-fuzz --parallel $(JOBS) --target fuzzers
+	$(VENV)/bin/python tests/fuzz/run.py build-fuzz --seconds $(FUZZ_SECONDS) --jobs $(JOBS) $(ARGS)
 
 demo: ## Cluster a generated table, and show what a query reads before and after
 	@$(need) build python

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: packages.sh GROUP...    (build, python, test, java, browser, lint)
+# Usage: packages.sh GROUP...    (build, python, test, java, browser, lint, fuzz)
 #
 # Makes sure that the system has what those groups need. On Debian and Ubuntu it installs what is
 # missing; elsewhere, or with INSTALL_PACKAGES=no, it names the packages and fails. It probes for
@@ -58,8 +58,13 @@ for group in "$@"; do
         program clang-format clang-format
         program clang-tidy clang-tidy
         ;;
+    fuzz)
+        program clang clang
+        # shellcheck disable=SC2016 # The inner shell expands it.
+        probe libclang-rt-dev sh -c 'ls "$(clang -print-runtime-dir)"/libclang_rt.fuzzer*'
+        ;;
     *)
-        echo "packages.sh: no group \"$group\"; choose build, python, test, java, browser or lint" >&2
+        echo "packages.sh: no group \"$group\"; choose build, python, test, java, browser, lint or fuzz" >&2
         exit 2
         ;;
     esac

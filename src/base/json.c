@@ -13,6 +13,9 @@ mdr_status mdr_json_parse(json_object **out, mdr_bytes text, mdr_error *err) {
     size_t end = json_tokener_get_parse_end(tokener);
     json_tokener_free(tokener);
 
+    if (outcome == json_tokener_error_depth)
+        return mdr_fail(err, MDR_CORRUPT, "the JSON nests past the limit of %d levels",
+                        MDR_JSON_MAX_DEPTH);
     const char *fault = NULL;
     if (outcome == json_tokener_continue)
         fault = "it is cut short";

@@ -156,6 +156,15 @@ void mdr_adapter_close(mdr_adapter *adapter) {
     mdr_free(adapter);
 }
 
+size_t mdr_adapter_batch_rows(const mdr_adapter *adapter, size_t rows, size_t bytes) {
+    size_t row_bytes = 1;
+    for (size_t leaf = 0; leaf < adapter->batch.schema->leaf_count; leaf++)
+        if (adapter->plans[leaf].missing)
+            row_bytes += 1 + MDR_MAX(adapter->batch.vectors[leaf].width, sizeof(uint32_t));
+    size_t fitting = (bytes ? bytes : MDR_BATCH_BYTES) / row_bytes + 1;
+    return MDR_MIN(rows ? rows : MDR_BATCH_ROWS, fitting);
+}
+
 const bool *mdr_adapter_needed_leaves(const mdr_adapter *adapter) {
     return adapter->needed;
 }

@@ -34,6 +34,9 @@ void mdr_adapter_close(mdr_adapter *adapter);
 const bool *mdr_adapter_needed_leaves(const mdr_adapter *adapter);
 /* The source leaf that holds a target leaf's values, or MDR_NONE. */
 size_t mdr_adapter_source_leaf(const mdr_adapter *adapter, size_t target_leaf);
+/* How many rows a source batch may have, up to `rows`, so that the nulls of the missing fields stay
+ * within about `bytes`. 0 stands for MDR_BATCH_ROWS and MDR_BATCH_BYTES. */
+size_t mdr_adapter_batch_rows(const mdr_adapter *adapter, size_t rows, size_t bytes);
 
 /* *out is lent until the next call. Vectors move by swapping, so `source` is left with unspecified
  * content, fit to be cleared and filled again. */

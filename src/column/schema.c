@@ -8,6 +8,7 @@ typedef struct {
     atomic_size_t references;
     mdr_arena arena;
     MDR_ARRAY(const mdr_field *) leaves;
+    size_t path_bytes;
 } schema_owner;
 
 static bool is_collection(const mdr_field *field) {
@@ -78,6 +79,10 @@ static mdr_status copy_fields(schema_owner *owner, mdr_field **out, const mdr_fi
         *field = fields[i];
         place_field(field, parent, i);
         if (!own_texts(&owner->arena, field)) return mdr_no_memory(err);
+        if ((owner->path_bytes += strlen(field->path)) > MDR_MAX_NAMES_MIB * MDR_MIB)
+            return mdr_fail(err, MDR_UNSUPPORTED,
+                            "the columns' names together pass the limit of %d MiB",
+                            MDR_MAX_NAMES_MIB);
         MDR_TRY(check_shape(field, depth, err));
         field->first_leaf = owner->leaves.count;
         if (mdr_type_is_nested(field->type))

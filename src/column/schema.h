@@ -13,6 +13,7 @@
 
 #define MDR_MAX_NESTING 100
 #define MDR_MAX_LEAVES 100000
+#define MDR_MAX_NAMES_MIB 64 /* Of all paths together, in which a struct's name repeats. */
 
 typedef struct mdr_field {
     const char *name;

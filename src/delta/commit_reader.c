@@ -3,6 +3,7 @@
 #include "delta/listing.h"
 
 #define WINDOW_BYTES (8 * MDR_MIB)
+#define MAX_LINE_MIB 256
 
 typedef struct {
     const char *location;
@@ -54,6 +55,10 @@ mdr_status mdr_json_actions_visit(mdr_store *store, const char *location, uint64
         MDR_CHECK(mdr_file_read(file, offset, place, piece, err));
         offset += piece;
         MDR_CHECK(visit_window(&reader, &window, offset == size, err));
+        if (window.size >= MAX_LINE_MIB * MDR_MIB)
+            MDR_CHECK(mdr_fail(err, MDR_UNSUPPORTED,
+                               "%s, line %" PRIu64 ": it passes the limit of %d MiB", location,
+                               reader.line_number + 1, MAX_LINE_MIB));
     }
     if (!reader.has_actions) status = mdr_fail(err, MDR_CORRUPT, "%s is empty", location);
 cleanup:

@@ -64,6 +64,7 @@ typedef struct {
     mdr_bytes rest;
     bool failed;
     uint64_t *bits, row_count;
+    int64_t unmarked; /* What is left of the cardinality. */
 } bitmap_reader;
 
 static const uint8_t *take(bitmap_reader *reader, uint64_t size) {
@@ -82,8 +83,11 @@ static uint64_t take_number(bitmap_reader *reader, size_t size) {
 }
 
 static void mark(bitmap_reader *reader, uint64_t row) {
-    reader->failed |= row >= reader->row_count;
-    if (!reader->failed) reader->bits[row / 64] |= (uint64_t)1 << row % 64;
+    uint64_t bit = (uint64_t)1 << row % 64;
+    reader->failed |= row >= reader->row_count || reader->bits[row / 64] & bit;
+    if (reader->failed) return;
+    reader->bits[row / 64] |= bit;
+    reader->unmarked--;
 }
 
 static void read_container(bitmap_reader *reader, uint64_t base, size_t count, bool has_runs) {
@@ -119,13 +123,12 @@ static void read_bucket(bitmap_reader *reader) {
 }
 
 static bool read_bitmap(uint64_t *bits, uint64_t row_count, mdr_bytes bytes, int64_t cardinality) {
-    bitmap_reader reader = {.rest = bytes, .bits = bits, .row_count = row_count};
+    bitmap_reader reader = {
+        .rest = bytes, .bits = bits, .row_count = row_count, .unmarked = cardinality};
     if (take_number(&reader, 4) != MAGIC) return false;
     for (uint64_t buckets = take_number(&reader, 8); buckets && !reader.failed; buckets--)
         read_bucket(&reader);
-    for (uint64_t i = 0; i < (row_count + 63) / 64; i++)
-        cardinality -= __builtin_popcountll(bits[i]);
-    return !reader.failed && cardinality == 0;
+    return !reader.failed && reader.unmarked == 0;
 }
 
 static mdr_status load_inline(mdr_buffer *buffer, mdr_bytes *bitmap,

@@ -5,7 +5,7 @@
 typedef struct {
     mdr_tree *tree;
     uint8_t *at, *end;
-    bool out_of_memory;
+    bool out_of_memory, too_deep;
 } parser;
 
 /* The next byte that is not white space, or 0 at the end. */
@@ -139,7 +139,7 @@ static bool take_children(parser *p, bool has_keys, int depth) {
 static bool take_value(parser *p, mdr_bytes key, int depth) {
     mdr_tree *tree = p->tree;
     size_t place = tree->nodes.count;
-    if (depth > MDR_JSON_MAX_DEPTH) return false;
+    if ((p->too_deep = depth > MDR_JSON_MAX_DEPTH)) return false;
     if (place == tree->nodes.capacity && !MDR_ARRAY_RESERVE(&tree->nodes, place + 1)) {
         p->out_of_memory = true;
         return false;
@@ -171,6 +171,9 @@ mdr_status mdr_tree_parse_in_place(mdr_tree *tree, uint8_t *text, size_t size, m
     if (peek(&p) == '{' && take_value(&p, (mdr_bytes){0}, 0) && !peek(&p) && p.at == p.end)
         return MDR_OK;
     if (p.out_of_memory) return mdr_no_memory(err);
+    if (p.too_deep)
+        return mdr_fail(err, MDR_CORRUPT, "the JSON nests past the limit of %d levels",
+                        MDR_JSON_MAX_DEPTH);
     return mdr_fail(err, MDR_CORRUPT, "invalid JSON at byte %zu", (size_t)(p.at - text) + 1);
 }
 

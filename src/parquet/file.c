@@ -1,12 +1,16 @@
 /* Finds and holds a file's footer, and caches its page indexes in blocks. */
 #include "parquet/file.h"
 
+#include <inttypes.h>
+
 #include "parquet/page.h"
 
 enum { MAGIC_BYTES = 4, TRAILER_BYTES = 8 }; /* The trailer: the footer's size, and the magic. */
 #define LEAST_TAIL_BYTES (4 * MDR_KIB)
 #define MOST_TAIL_BYTES (128 * MDR_KIB)
 #define LEAST_INDEX_BLOCK_BYTES (8 * MDR_KIB)
+#define ALWAYS_ALLOWED_BYTES (256 * MDR_MIB)
+#define ALWAYS_ALLOWED_EXPANSION 1000
 
 typedef struct {
     mdr_parquet_file file;
@@ -47,6 +51,9 @@ static mdr_status load_footer(open_file *self, const char *location, mdr_error *
         return mdr_fail(err, MDR_CORRUPT, "%s is cut short, or is not a Parquet file", location);
     if (footer_size > size - MAGIC_BYTES - TRAILER_BYTES)
         return mdr_fail(err, MDR_CORRUPT, "%s: the Parquet footer is damaged", location);
+    if (footer_size > MDR_MAX_FOOTER_BYTES)
+        return mdr_fail(err, MDR_UNSUPPORTED, "%s: the footer passes the limit of %" PRIu64 " MiB",
+                        location, MDR_MAX_FOOTER_BYTES / MDR_MIB);
     size_t needed = (size_t)footer_size + TRAILER_BYTES;
     MDR_TRY(extend_tail(self, needed, err));
     mdr_bytes footer = {self->tail.data + self->tail.size - needed, footer_size};
@@ -100,6 +107,16 @@ void mdr_parquet_close(mdr_parquet_file *file) {
     mdr_buffer_free(&self->tail);
     mdr_arena_free(&self->arena);
     mdr_free(self);
+}
+
+mdr_status mdr_parquet_check_expansion(const mdr_file *file, const char *what, uint64_t bytes,
+                                       mdr_error *err) {
+    uint64_t limit = MDR_MAX(mdr_file_session(file)->options.memory_bytes, ALWAYS_ALLOWED_BYTES);
+    if (bytes <= limit || bytes / ALWAYS_ALLOWED_EXPANSION <= mdr_file_size(file)) return MDR_OK;
+    return mdr_fail(err, MDR_UNSUPPORTED,
+                    "%s would take %" PRIu64 " MiB, past the limit of %" PRIu64 " MiB or %d times "
+                    "the file's size; if the file is sound, raise --memory",
+                    what, bytes / MDR_MIB + 1, limit / MDR_MIB, ALWAYS_ALLOWED_EXPANSION);
 }
 
 static mdr_status get_block(const open_file *self, size_t number, uint8_t **block, mdr_error *err) {

@@ -5,6 +5,8 @@
 #include "column/batch.h"
 #include "storage/store.h"
 
+#define MDR_MAX_FOOTER_BYTES (512 * MDR_MIB)
+
 typedef struct {
     uint64_t first_row, row_count;
     uint64_t compressed_bytes, uncompressed_bytes;
@@ -27,6 +29,11 @@ typedef struct {
 mdr_status mdr_parquet_open(mdr_parquet_file **out, mdr_store *store, const char *location,
                             uint64_t size, mdr_properties metadata, mdr_error *err);
 void mdr_parquet_close(mdr_parquet_file *file);
+
+/* A few bytes can claim, or really hold, gigabytes. This refuses `what` (such as "one row") when it
+ * would take memory out of all proportion to both the file and the budget. */
+mdr_status mdr_parquet_check_expansion(const mdr_file *file, const char *what, uint64_t bytes,
+                                       mdr_error *err);
 
 /* What the footer can be trusted to say, in the leaf's type. Bytes are borrowed from the file. */
 mdr_bounds mdr_parquet_chunk_bounds(const mdr_parquet_file *file, size_t group, size_t leaf);

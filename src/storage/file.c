@@ -47,6 +47,10 @@ const char *mdr_file_location(const mdr_file *file) {
     return file->location;
 }
 
+mdr_session *mdr_file_session(const mdr_file *file) {
+    return file->store->session;
+}
+
 size_t mdr_file_read_gap(const mdr_file *file) {
     return file->store->provider.read_gap;
 }

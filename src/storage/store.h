@@ -74,6 +74,7 @@ mdr_status mdr_file_open(mdr_file **out, mdr_store *store, const char *location,
 void mdr_file_close(mdr_file *file);
 uint64_t mdr_file_size(const mdr_file *file);
 const char *mdr_file_location(const mdr_file *file);
+mdr_session *mdr_file_session(const mdr_file *file);
 /* The gap in bytes that is cheaper to read through than to skip with another request. */
 size_t mdr_file_read_gap(const mdr_file *file);
 /* Reads exactly `size` bytes. A file that ends before them is MDR_CORRUPT. */

@@ -39,11 +39,15 @@ cleanup:
 static mdr_status load_deleted_rows(mdr_table_file *file, mdr_error *err) {
     const mdr_deletion_vector *vector = file->entry->deletion_vector;
     uint64_t row_count = file->parquet->row_count;
+    mdr_status status;
+    MDR_CHECK(mdr_parquet_check_expansion(file->parquet->file, "its deletion vector", row_count / 8,
+                                          err));
     file->deleted = mdr_calloc((size_t)(row_count / 64 + 1), sizeof *file->deleted);
     if (!file->deleted) return mdr_no_memory(err);
-    mdr_status status = mdr_deletion_vector_read(file->deleted, row_count, file->snapshot->store,
-                                                 file->snapshot->root, vector, err);
+    MDR_CHECK(mdr_deletion_vector_read(file->deleted, row_count, file->snapshot->store,
+                                       file->snapshot->root, vector, err));
     file->live_row_count -= (uint64_t)vector->cardinality;
+cleanup:
     return mdr_wrap(err, status, "%s", mdr_file_location(file->parquet->file));
 }
 
@@ -213,12 +217,14 @@ mdr_status mdr_table_file_read(mdr_stream **out, const mdr_table_file *file,
     mdr_status status = mdr_batch_init(&rows->batch, options->schema, err);
     if (status == MDR_OK) status = open_adapter(rows, err);
     if (status == MDR_OK) {
-        mdr_parquet_read_options stored = {.wanted_leaf = mdr_adapter_needed_leaves(rows->adapter),
-                                           .ranges = options->ranges,
-                                           .range_count = options->range_count,
-                                           .batch_rows = options->batch_rows,
-                                           .batch_bytes = options->batch_bytes,
-                                           .excluded_rows = file->deleted};
+        mdr_parquet_read_options stored = {
+            .wanted_leaf = mdr_adapter_needed_leaves(rows->adapter),
+            .ranges = options->ranges,
+            .range_count = options->range_count,
+            .batch_rows =
+                mdr_adapter_batch_rows(rows->adapter, options->batch_rows, options->batch_bytes),
+            .batch_bytes = options->batch_bytes,
+            .excluded_rows = file->deleted};
         status = mdr_parquet_read(&rows->stored, file->parquet, &stored, err);
     }
     if (status == MDR_OK)

@@ -34,6 +34,7 @@ struct mdr_inference {
     const mdr_text_file *file; /* The latest. */
     node root;
     MDR_ARRAY(node *) nodes;
+    size_t name_bytes; /* Of the nodes. */
     mdr_buffer scratch;
     mdr_arena arena;
 };
@@ -102,6 +103,9 @@ static mdr_status find_member(size_t *out, mdr_inference *inference, node *paren
         if (!key.size || memchr(key.data, '\0', key.size))
             return mdr_fail(err, MDR_INVALID,
                             "a key is empty or has a zero byte, so it names no column");
+        if ((inference->name_bytes += key.size) > MDR_MAX_NAMES_MIB * MDR_MIB)
+            return mdr_fail(err, MDR_INVALID, "the keys together pass the limit of %d MiB",
+                            MDR_MAX_NAMES_MIB);
         const char *name = mdr_arena_copy(&inference->arena, key.data, key.size);
         node *member;
         if (!name) return mdr_no_memory(err);

@@ -51,6 +51,7 @@ static inline mdr_status mdr_record_add(mdr_record *record, mdr_token **token, m
             return mdr_fail(err, MDR_INVALID, "a row has more than the limit of %d values",
                             MDR_TEXT_MAX_TOKENS);
         if (!MDR_ARRAY_RESERVE(&record->tokens, count + 1)) return mdr_no_memory(err);
+        record->tokens.capacity = MDR_MIN(record->tokens.capacity, MDR_TEXT_MAX_TOKENS);
     }
     *token = &record->tokens.items[record->tokens.count++];
     return MDR_OK;

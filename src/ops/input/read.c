@@ -49,7 +49,8 @@ static bool may_skip_groups(const input_stream *input) {
 
 static mdr_status read_parquet(input_stream *input, mdr_error *err) {
     const mdr_parquet_file *file = input->parquet;
-    mdr_parquet_read_options options = {.wanted_leaf = mdr_adapter_needed_leaves(input->adapter)};
+    mdr_parquet_read_options options = {.wanted_leaf = mdr_adapter_needed_leaves(input->adapter),
+                                        .batch_rows = mdr_adapter_batch_rows(input->adapter, 0, 0)};
     if (!may_skip_groups(input)) return mdr_parquet_read(&input->rows, file, &options, err);
     size_t leaf_count = file->schema->leaf_count;
     mdr_row_range *ranges = mdr_calloc(file->group_count, sizeof *ranges);

@@ -224,9 +224,10 @@ static mdr_status check_null_counts(file_check *check, mdr_error *err) {
 
 static mdr_status check_rows(file_check *check, mdr_error *err) {
     mdr_stream *stream = NULL;
+    mdr_parquet_read_options options = {.batch_rows = mdr_adapter_batch_rows(check->adapter, 0, 0)};
     mdr_status status;
     MDR_CHECK(read_claims(check, err));
-    MDR_CHECK(mdr_parquet_read(&stream, check->file->parquet, &(mdr_parquet_read_options){0}, err));
+    MDR_CHECK(mdr_parquet_read(&stream, check->file->parquet, &options, err));
     for (;;) {
         mdr_batch *batch;
         MDR_CHECK(mdr_stream_next(stream, &batch, err));

@@ -118,10 +118,12 @@ static mdr_status take_repeated(mdr_column_reader *column, mdr_vector *vector, u
             count = mdr_vector_skip_rows(&ahead, 0, starts);
         }
         if (count && vector) {
+            *bytes += count * mdr_slots_expected_bytes(&column->slots);
+            MDR_TRY(mdr_parquet_check_expansion(column->pages.context->fetcher.file, "one row",
+                                                *bytes, err));
             MDR_TRY(mdr_slots_read(&column->slots, vector, count, err));
             mdr_buffer_append(&vector->rep, rep, count);
             MDR_TRY(mdr_buffer_status(&vector->rep, err));
-            *bytes += count * mdr_slots_expected_bytes(&column->slots);
         } else if (count) {
             MDR_TRY(mdr_slots_skip(&column->slots, count, err));
         }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #define MOST_HEADER_BYTES (64 * MDR_MIB) /* Headers hold statistics, which may be whole cells. */
+#define UNPACKED_VALUE_BYTES 8 /* Of the values or lengths that a page unpacks all at once. */
 
 static uint64_t end_of(mdr_file_span span) {
     return span.offset + span.size;
@@ -100,6 +101,21 @@ mdr_status mdr_pages_next(mdr_page_walker *pages, mdr_page_header *header, mdr_e
                     pages->offset);
 }
 
+/* Counts what the page will take, which its column then keeps, before any of it is allocated. */
+static mdr_status admit(mdr_page_walker *pages, const mdr_page_header *header, mdr_error *err) {
+    bool is_dictionary = header->type == MDR_PAGE_DICTIONARY;
+    uint64_t bytes = MDR_MAX(header->uncompressed_size, header->compressed_size);
+    if (is_dictionary || header->encoding == MDR_ENCODING_DELTA_LENGTH_BYTE_ARRAY ||
+        header->encoding == MDR_ENCODING_DELTA_BYTE_ARRAY)
+        bytes += (uint64_t)header->value_count * UNPACKED_VALUE_BYTES;
+    uint64_t *largest = &pages->largest[is_dictionary];
+    if (bytes <= *largest) return MDR_OK;
+    pages->context->page_bytes += bytes - *largest;
+    *largest = bytes;
+    return mdr_parquet_check_expansion(pages->context->fetcher.file, "the pages being read",
+                                       pages->context->page_bytes, err);
+}
+
 mdr_status mdr_pages_load(mdr_page_walker *pages, const mdr_page_header *header, mdr_bytes *content,
                           mdr_error *err) {
     mdr_codec codec = header->is_compressed ? pages->chunk->codec : MDR_CODEC_NONE;
@@ -108,6 +124,7 @@ mdr_status mdr_pages_load(mdr_page_walker *pages, const mdr_page_header *header,
         header->type == MDR_PAGE_DICTIONARY ? &pages->context->dictionary_page : &pages->body;
     mdr_buffer *spare = codec == MDR_CODEC_NONE ? home : &pages->context->compressed;
     mdr_bytes stored;
+    MDR_TRY(admit(pages, header, err));
     MDR_TRY(fetch(pages, span, spare, &stored, err));
     stored.size = header->compressed_size;
     MDR_TRY(mdr_page_verify(header, stored.data, err));

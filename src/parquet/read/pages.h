@@ -10,6 +10,7 @@ typedef struct {
     mdr_fetcher fetcher;
     mdr_codec_state codecs;
     mdr_buffer compressed, dictionary_page, scratch[2];
+    uint64_t page_bytes; /* The sum of its walkers' `largest`. */
 } mdr_read_context;
 
 /* Set `context` and zero the rest. */
@@ -24,6 +25,7 @@ typedef struct {
     size_t span_at;
     mdr_window window;
     mdr_buffer body;
+    uint64_t largest[2]; /* The most memory that a data page, and a dictionary, has taken. */
 } mdr_page_walker;
 
 /* Turns to a chunk. `rows` are the ranges, in the file's rows, that reach into its group. The page

@@ -236,6 +236,8 @@ mdr_status mdr_values_read(mdr_value_decoder *decoder, void *out, size_t count, 
     if (decoder->encoding == MDR_ENCODING_PLAIN) {
         stored = mdr_bytes_take(&decoder->rest, (uint64_t)count * column->width);
     } else {
+        if (decoder->encoding == MDR_ENCODING_BYTE_STREAM_SPLIT && count > decoder->count)
+            return mdr_damaged_values(err);
         uint8_t *room = mdr_buffer_reset(decoder->scratch, count * column->width);
         if (!room) return mdr_no_memory(err);
         stored = read_stored(decoder, room, count) ? room : NULL;

@@ -187,11 +187,11 @@ static mdr_status write_footer(footer_writer *footer, mdr_properties key_values,
     mdr_put_end(&file);
 
     uint64_t size = footer->written + footer->pending.size;
-    if (size > INT32_MAX)
+    if (size > MDR_MAX_FOOTER_BYTES)
         return mdr_fail(err, MDR_UNSUPPORTED,
-                        "a footer of %" PRIu64 " bytes passes Parquet's limit of %d; use larger "
-                        "cubes or smaller files",
-                        size, INT32_MAX);
+                        "a footer passes the limit of %" PRIu64
+                        " MiB; use larger cubes or smaller files",
+                        MDR_MAX_FOOTER_BYTES / MDR_MIB);
     mdr_buffer_append(&footer->pending, &size, sizeof(uint32_t));
     mdr_buffer_append_text(&footer->pending, MDR_PARQUET_MAGIC);
     return send(footer->sink, &footer->pending, err);

@@ -1,0 +1,6 @@
+/* JSON Lines, which may be compressed or in another encoding. */
+#include "harness.h"
+
+void fuzz(mdr_bytes input) {
+    fuzz_text_input(input, "jsonl");
+}
