@@ -362,10 +362,11 @@ void mdr_vector_keep_rows(mdr_vector *vector, const uint32_t *rows, size_t count
 }
 
 mdr_status mdr_vector_row_starts(const mdr_vector *vector, mdr_buffer *starts, mdr_error *err) {
-    size_t count = vector->count, row = 0;
-    uint32_t *slots = mdr_buffer_reset(starts, (count + 1) * sizeof *slots);
-    if (!slots) return mdr_no_memory(err);
+    size_t count = vector->count, row = 0, row_count = count;
     const uint8_t *rep = vector->max_rep ? vector->rep.data : NULL;
+    for (size_t i = 0; rep && i < count; i++) row_count -= rep[i] != 0;
+    uint32_t *slots = mdr_buffer_reset(starts, (row_count + 1) * sizeof *slots);
+    if (!slots) return mdr_no_memory(err);
     for (size_t i = 0; i < count; i++) {
         slots[row] = (uint32_t)i;
         row += !rep || !rep[i];

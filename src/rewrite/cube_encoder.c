@@ -10,11 +10,22 @@ void mdr_cubes_free(mdr_cubes *cubes) {
     *cubes = (mdr_cubes){0};
 }
 
+#define LONG_LIST_SLOTS 16 /* From here on, rows are copied whole rather than by slot. */
+
 /* Leaves in encoder->sizes each row's size, or nothing when no cube could be too large. */
 static mdr_status measure_rows(mdr_cube_encoder *encoder, const mdr_batch *batch, mdr_error *err) {
     mdr_buffer_clear(&encoder->sizes);
-    if (mdr_batch_size(batch) <= MDR_MAX_CUBE_BYTES ||
-        mdr_row_size_bound(batch) <= MDR_MAX_CUBE_BYTES * 2 / 3 / encoder->cube_size)
+    uint64_t total = 0, largest = 1;
+    for (size_t leaf = 0; leaf < batch->schema->leaf_count; leaf++) {
+        uint64_t size = mdr_slots_size(&batch->vectors[leaf], 0, batch->vectors[leaf].count);
+        total += size;
+        /* The many small items of lists take twice the scratch space of long strings. */
+        largest = MDR_MAX(largest, batch->vectors[leaf].max_rep ? 2 * size : size);
+    }
+    double fitting = (double)encoder->chunk_bytes * (double)total / (double)largest;
+    encoder->most_bytes = (uint64_t)MDR_MIN(fitting, (double)MDR_MAX_CUBE_BYTES);
+    if (total <= encoder->most_bytes ||
+        mdr_row_size_bound(batch) <= encoder->most_bytes * 2 / 3 / encoder->cube_size)
         return MDR_OK;
     return mdr_row_sizes(&encoder->sizes, batch, err);
 }
@@ -25,7 +36,7 @@ static size_t most_rows(const mdr_cube_encoder *encoder, const uint32_t *rows, s
     count = (size_t)MDR_MIN(count, MDR_MIN(encoder->cube_size, count) * 3 / 2);
     uint64_t bytes = sizes[rows[0]];
     size_t taken = 1;
-    while (taken < count && (bytes += sizes[rows[taken]]) <= MDR_MAX_CUBE_BYTES) taken++;
+    while (taken < count && (bytes += sizes[rows[taken]]) <= encoder->most_bytes) taken++;
     return taken;
 }
 
@@ -41,6 +52,12 @@ static mdr_status gather(mdr_cube_encoder *encoder, const mdr_batch *batch, size
     to->max_rep = from->max_rep;
     if (from->count == batch->row_count) return mdr_vector_gather(to, from, rows, count, err);
     const uint32_t *starts = (const uint32_t *)encoder->row_starts.data;
+    if (from->count / batch->row_count >= LONG_LIST_SLOTS) {
+        for (const uint32_t *row = rows; row < rows + count; row++)
+            MDR_TRY(
+                mdr_vector_append(to, from, starts[*row], starts[*row + 1] - starts[*row], err));
+        return MDR_OK;
+    }
     MDR_TRY(mdr_slots_of_rows(&encoder->slots, starts, rows, count, err));
     return mdr_vector_gather(to, from, (const uint32_t *)encoder->slots.data,
                              encoder->slots.size / sizeof(uint32_t), err);

@@ -19,11 +19,13 @@ typedef struct {
     mdr_session *session;
     mdr_compression compression;
     uint64_t cube_size;
-    bool has_dealt_keys; /* No cube then crosses from one tier to the next. */
+    bool has_dealt_keys;  /* No cube then crosses from one tier to the next. */
+    uint64_t chunk_bytes; /* A cube ends early when its largest column would pass this. */
 
     mdr_guard guard; /* Has tallied every row encoded. */
     mdr_group_encoder *groups;
     mdr_vector column;
+    uint64_t most_bytes; /* Of a cube of the rows in hand. */
     mdr_buffer sizes, slots, row_starts;
 } mdr_cube_encoder;
 

@@ -11,6 +11,7 @@
 
 #define MULTIPLIER 0x9e3779b97f4a7c15
 #define LEVEL_MULTIPLIER 0xd1342543de82ef95
+#define WINDOW_SLOTS 8192 /* Hashed at a time, since lists can hold millions. */
 
 typedef struct mdr_entry_hashes {
     uint64_t dictionary_id;
@@ -70,11 +71,12 @@ static const uint64_t *hashes_of_entries(mdr_guard *guard, size_t leaf,
     return hashes;
 }
 
-/* One word for each slot, without its levels; NULL when memory runs out. */
-static uint64_t *words_of(mdr_guard *guard, size_t leaf, const mdr_vector *vector) {
-    size_t count = vector->count;
+/* One word for each of some slots, without its levels; NULL when memory runs out. */
+static uint64_t *words_of(mdr_guard *guard, size_t leaf, const mdr_vector *vector, size_t first,
+                          size_t count) {
     uint64_t *restrict words = mdr_buffer_reset(&guard->words, count * sizeof *words);
-    const uint8_t *values = vector->values.data;
+    const uint8_t *values =
+        vector->values.data + first * (vector->width ? vector->width : sizeof(uint32_t));
     const uint32_t *narrow = (const uint32_t *)values;
     const uint64_t *wide = (const uint64_t *)values;
     if (!words) return NULL;
@@ -114,18 +116,17 @@ static bool fold_directly(uint64_t *restrict hashes, const mdr_vector *vector, s
     return true;
 }
 
-/* False when the slots don't make exactly `row_count` rows. */
-static bool fold_records(uint64_t *restrict hashes, size_t row_count, const uint64_t *words,
-                         const mdr_vector *vector) {
-    const uint8_t *rep = vector->rep.data;
-    size_t row = 0;
-    if (!vector->count || rep[0]) return false;
-    for (size_t slot = 0; slot < vector->count; slot++) {
-        row += slot && !rep[slot];
-        if (row == row_count) return false;
-        hashes[row] = fold(hashes[row], words[slot]) + rep[slot];
+/* `begun` counts the rows that have started. False when a slot falls outside `row_count` rows. */
+static bool fold_records(uint64_t *restrict hashes, size_t row_count, size_t *begun,
+                         const uint64_t *words, const uint8_t *rep, size_t count) {
+    size_t rows = *begun;
+    for (size_t slot = 0; slot < count; slot++) {
+        rows += !rep[slot];
+        if (!rows || rows > row_count) return false;
+        hashes[rows - 1] = fold(hashes[rows - 1], words[slot]) + rep[slot];
     }
-    return row + 1 == row_count;
+    *begun = rows;
+    return true;
 }
 
 mdr_status mdr_guard_add_leaf(mdr_guard *guard, size_t leaf, const mdr_vector *vector,
@@ -133,16 +134,23 @@ mdr_status mdr_guard_add_leaf(mdr_guard *guard, size_t leaf, const mdr_vector *v
     uint64_t *hashes = (uint64_t *)guard->hashes.data + first_row;
     bool lines_up = vector->max_rep || vector->count == row_count;
     if (!row_count || (lines_up && fold_directly(hashes, vector, row_count))) return MDR_OK;
-    uint64_t *words = words_of(guard, leaf, vector);
-    if (!words) return mdr_no_memory(err);
-    const uint8_t *def = vector->def.data, max_def = vector->max_def;
-    for (size_t i = 0, count = vector->def.size; i < count; i++)
-        words[i] = def[i] == max_def ? words[i] : (def[i] + 1) * LEVEL_MULTIPLIER;
-    if (vector->max_rep)
-        lines_up = fold_records(hashes, row_count, words, vector);
-    else if (lines_up)
-        fold_words(hashes, words, row_count);
-    if (lines_up) return MDR_OK;
+    size_t begun = vector->max_rep ? 0 : vector->count;
+    for (size_t first = 0; lines_up && first < vector->count; first += WINDOW_SLOTS) {
+        size_t count = MDR_MIN(vector->count - first, WINDOW_SLOTS);
+        uint64_t *words = words_of(guard, leaf, vector, first, count);
+        if (!words) return mdr_no_memory(err);
+        if (vector->def.size) {
+            const uint8_t *def = vector->def.data + first, max_def = vector->max_def;
+            for (size_t i = 0; i < count; i++)
+                words[i] = def[i] == max_def ? words[i] : (def[i] + 1) * LEVEL_MULTIPLIER;
+        }
+        if (vector->max_rep)
+            lines_up =
+                fold_records(hashes, row_count, &begun, words, vector->rep.data + first, count);
+        else
+            fold_words(hashes + first, words, count);
+    }
+    if (lines_up && begun == row_count) return MDR_OK;
     return mdr_fail(err, MDR_CORRUPT, "the row guard found columns of unequal length");
 }
 

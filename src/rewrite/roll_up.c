@@ -157,9 +157,9 @@ mdr_status mdr_roll_up(mdr_run_writer *writer, const mdr_roll_up_options *option
     mdr_status status;
     MDR_CHECK(mdr_allocated(roll.workers && roll.finished, err));
     for (size_t i = 0; i < options->threads; i++)
-        roll.workers[i].encoder =
-            (mdr_cube_encoder){writer->snapshot->session, writer->compression,
-                               options->revision->cube_size, writer->rows_to_deal > 0};
+        roll.workers[i].encoder = (mdr_cube_encoder){
+            writer->snapshot->session, writer->compression, options->revision->cube_size,
+            writer->rows_to_deal > 0, mdr_sorter_budget(options->sorter)->chunk_bytes};
     for (size_t i = 0; i < options->bucket_count; i++) {
         uint64_t bytes = summary_of(&roll, i).bytes;
         roll.unloaded_bytes += (double)bytes;

@@ -27,7 +27,8 @@ typedef struct {
     uint64_t spill_bytes;  /* Each thread's buffer for spilling. */
     uint64_t bucket_bytes; /* What buckets aim for, once loaded. */
     uint64_t most_bucket_bytes;
-    uint64_t kept_bytes; /* Of rows that are never spilled. */
+    uint64_t chunk_bytes; /* Of one column of a cube, which takes a few times that to encode. */
+    uint64_t kept_bytes;  /* Of rows that are never spilled. */
     uint64_t codebook_bytes;
     uint64_t reader_bytes; /* As given. */
 } mdr_sort_budget;
@@ -53,6 +54,7 @@ typedef struct mdr_sorter mdr_sorter;
 /* Borrows the store and the schema. */
 mdr_status mdr_sorter_open(mdr_sorter **out, const mdr_sorter_options *options, mdr_error *err);
 void mdr_sorter_close(mdr_sorter *sorter);
+const mdr_sort_budget *mdr_sorter_budget(const mdr_sorter *sorter);
 
 /* `worker` is below the budget's threads, and no two calls at once share it. NULL keys are 0. */
 mdr_status mdr_sorter_add(mdr_sorter *sorter, size_t worker, const mdr_batch *batch,

@@ -13,6 +13,8 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
 from support import (
+    BUILD,
+    SANITIZED,
     assert_same_rows,
     delta_rows,
     error,
@@ -353,6 +355,30 @@ def test_a_table_larger_than_memory_spills_and_keeps_every_row(tmp_path, kind):
     assert duckdb.execute(digest, [written]).fetchall() == original
     assert report("status", table)["runs"] == 1
     assert not staged_files(table)
+
+
+def peak_bytes(*arguments):
+    """A child's peak starts at its parent's size, so a small parent stands between."""
+    parent = (
+        "import os, sys; child = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]);"
+        "_, status, usage = os.wait4(child, 0); print(usage.ru_maxrss); sys.exit(status != 0)"
+    )
+    command = [sys.executable, "-S", "-c", parent, BUILD / "meander", *arguments, "--quiet"]
+    return 1024 * int(subprocess.run(command, capture_output=True, check=True).stdout)
+
+
+@pytest.mark.parametrize("length", [768, 100_000])
+def test_long_lists_stay_within_the_memory_setting(tmp_path, length):
+    random, count = np.random.default_rng(0), 8_000_000 // length
+    items = pa.array(random.random(count * length, "f4"), mask=np.arange(count * length) % 999 == 0)
+    lists = pa.ListArray.from_arrays(np.arange(count + 1, dtype="i4") * length, items)
+    rows = pa.table({"x": random.permutation(count), "v": lists})
+    pq.write_table(rows, tmp_path / "all.parquet", use_dictionary=False)
+    run("convert", tmp_path, "--columns", "x")
+    peak = peak_bytes("optimize", tmp_path, "--memory", "64MiB")
+    assert SANITIZED or peak <= 1.25 * 64 * 2**20
+    (path,) = live_files(tmp_path)
+    assert pq.read_table(tmp_path / path).equals(rows.sort_by("x"))
 
 
 def test_a_missing_temporary_folder_fails_cleanly(tmp_path):

@@ -14,7 +14,8 @@ enum {
     SAMPLED_NEIGHBOURS = 256,
     COARSE_STEP = 100,
     TRIAL_BITS = 16, /* Narrower differences leave little to gain. */
-    TRIAL_VALUES = 2048
+    TRIAL_VALUES = 2048,
+    MOST_LISTED_NUMBERS = 65536 /* Lists hold millions, and a table for more outgrows them. */
 };
 
 size_t mdr_count_levels(const uint8_t *levels, size_t count, uint8_t level) {
@@ -221,8 +222,10 @@ bool mdr_value_encoder_choose(mdr_value_encoder *encoder, const mdr_integer_rang
                    : values->width ? weigh_reals(encoder)
                                    : weigh_bytes(encoder);
     mdr_chunk_dictionary *dictionary = &encoder->dictionary;
-    if (limit == SIZE_MAX || !mdr_chunk_dictionary_build(dictionary, values, range, limit))
-        return false;
+    if (limit == SIZE_MAX) return false;
+    if (values->width && encoder->column->leaf->rep_level)
+        limit = MDR_MIN(limit, MOST_LISTED_NUMBERS);
+    if (!mdr_chunk_dictionary_build(dictionary, values, range, limit)) return false;
     if (!dictionary->count || (!values->width && entry_bytes(dictionary) > MOST_DICTIONARY_BYTES))
         return true;
     encoder->encoding = MDR_ENCODING_RLE_DICTIONARY;

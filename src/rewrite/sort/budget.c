@@ -18,6 +18,7 @@ mdr_sort_budget mdr_sort_budget_of(mdr_resources resources, uint64_t bucket_byte
     uint64_t each = total / budget.threads;
     budget.batch_bytes = clamp(each / 16, 64 * MDR_KIB, MDR_BATCH_BYTES);
     budget.spill_bytes = clamp(each / 4, 256 * MDR_KIB, 32 * MDR_MIB);
+    budget.chunk_bytes = MDR_MAX(each / 6, 4 * MDR_MIB);
 
     /* Ranges are cut between half and one and a half times their aim, from a sample. */
     budget.most_bucket_bytes =

@@ -70,6 +70,10 @@ void mdr_sorter_close(mdr_sorter *sorter) {
     mdr_free(sorter);
 }
 
+const mdr_sort_budget *mdr_sorter_budget(const mdr_sorter *sorter) {
+    return &sorter->options.budget;
+}
+
 static mdr_status deal(mdr_sorter *sorter, adder *self, const mdr_batch *batch,
                        const uint64_t *keys, mdr_error *err) {
     if (!self->dealer)
