@@ -48,8 +48,16 @@ typedef struct {
     const char *mode;
     mdr_pattern_visitor listed; /* Or NULL. */
     void *listed_state;
+
+    /* As for a new index, which remembers these from now on beside what it had. Files that it holds
+     * are not read again for them. */
+    const mdr_input *input; /* Or NULL. Without `types`. */
+    const char *const *exclude;
+    size_t exclude_count;
+    bool skip_bad_files;
+
     bool dry_run; /* Lists the source, and reads none of it. */
-    uint8_t reserved[7];
+    uint8_t reserved[6];
 } mdr_index_refresh_options;
 #define MDR_INDEX_REFRESH_OPTIONS_INIT                                                             \
     { sizeof(mdr_index_refresh_options) }

@@ -46,14 +46,18 @@ static PyObject *refresh(bind_call *call) {
         {"pattern", BIND_TEXTS, offsetof(mdr_index_refresh_options, patterns),
          offsetof(mdr_index_refresh_options, pattern_count), .nonzero = true},
         FIELD(mdr_index_refresh_options, mode),
+        FIELD_TEXTS(mdr_index_refresh_options, exclude, exclude_count),
+        FIELD(mdr_index_refresh_options, skip_bad_files),
         FIELD(mdr_index_refresh_options, dry_run),
         {0},
     };
+    mdr_input input;
     mdr_index_refresh_options options = MDR_INDEX_REFRESH_OPTIONS_INIT;
     mdr_index_result result = MDR_INDEX_RESULT_INIT;
+    options.input = &input;
     options.listed = collect_pattern;
     options.listed_state = call;
-    if (!bind_read(call, &options, option_fields) ||
+    if (!bind_read_input(call, &input) || !bind_read(call, &options, option_fields) ||
         !BIND_RUN(call, mdr_index_refresh(call->table, &options, &result, &call->err)))
         return NULL;
     return result_of(call, &result);

@@ -235,8 +235,10 @@ class Table:
         pattern: Location | Sequence[Location] | None = None,
         *,
         mode: str | None = None,
+        exclude: Names | None = None,
+        skip_bad_files: bool = False,
         dry_run: bool = False,
-        **settings: Unpack[Settings],
+        **keywords: Unpack[Reading],
     ) -> results.IndexResult:
         """Bring an index up to date with its source, in one commit.
 
@@ -244,8 +246,18 @@ class Table:
             pattern: Only what these globs match is listed, and can be found new, changed or gone.
             mode: "incremental" (default); "quick", which only records the changes, for scans to
                 apply; or "full", which reads every file again.
+            exclude: More globs to leave out. Like `skip_bad_files` and the keywords for reading, it
+                is as for `create_index`, and is remembered.
         """
-        done = self._run("refresh", pattern=pattern, mode=mode, dry_run=dry_run, **settings)
+        done = self._run(
+            "refresh",
+            pattern=pattern,
+            mode=mode,
+            exclude=exclude,
+            skip_bad_files=skip_bad_files,
+            dry_run=dry_run,
+            **keywords,
+        )
         return _index_result(done)
 
     def scan(

@@ -512,3 +512,24 @@ def test_a_pattern_for_another_folder_is_an_error():
     assert counts(refresh("--pattern", "other/*")) == (1, 0, 0, 2)
     shutil.rmtree("data/other")
     assert counts(refresh("--pattern", "other/*")) == (0, 1, 0, 1)
+
+
+def test_a_refresh_takes_and_remembers_the_flags_that_its_errors_name():
+    Path("data").mkdir()
+    Path("data/1.csv").write_text("user,day\n1,25/02/2024\n")
+    create(include="day")
+    for name, text, flags in [
+        ("2.csv", "user,day\n2,01/03/2024\n", ["--date-order", "dmy"]),
+        ("draft.csv", "user\nnobody\n", ["--exclude", "draft*"]),
+        ("3.parquet", "PAR1", ["--skip-bad-files"]),
+    ]:
+        Path("data", name).write_text(text)
+        assert flags[0] in error("index", "refresh", "idx", code=5 if "parquet" in name else 2)
+        assert refresh(*flags)["committed"]
+        assert not refresh()["committed"]
+        assert not refresh(*flags)["committed"]
+    Path("data/4.csv").write_text("user,day\n4,02/03/2024\n")
+    assert counts(refresh("--exclude", "1.csv")) == (1, 1, 1, 2)
+    assert rows("user,day") == [(2, datetime.date(2024, 3, 1)), (4, datetime.date(2024, 3, 2))]
+    for flags in (["--decimal-mark", "x"], ["--types", "user=string"]):
+        error("index", "refresh", "idx", *flags, code=2)

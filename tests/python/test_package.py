@@ -258,6 +258,7 @@ def test_an_index(folder, tmp_path):
     assert meander.open(at).refresh().sources_added == 1
     expected = pa.concat_tables([points()[:3000], points(10)]).select(["x", "id"])
     assert_same_rows(delta_rows(at).select(["x", "id"]), expected)
+    assert index.refresh(exclude="new*", date_order="dmy").sources_removed == 1
 
 
 def test_a_map(table, tmp_path):

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "ops/input.h"
 #include "table/rules.h"
 #include "table/schema_text.h"
 
@@ -53,24 +54,85 @@ static mdr_status locate_source(mdr_index_definition *out, mdr_session *session,
     return mdr_wrap(err, status, "--source");
 }
 
+static mdr_status read_options(mdr_input *out, const mdr_input *given, mdr_error *err) {
+    *out = (mdr_input)MDR_INPUT_INIT;
+    MDR_TRY(mdr_options_read(out, given, err));
+    if (!out->stream && !out->location_count) return MDR_OK;
+    return mdr_fail(err, MDR_INVALID, "an index takes its rows from its source alone");
+}
+
+static mdr_status exclude(mdr_index_definition *definition, const char *const *globs, size_t count,
+                          mdr_error *err) {
+    mdr_source_tree *tree = &definition->tree;
+    size_t total = tree->excluded.count;
+    mdr_pattern *all = mdr_arena_alloc(&definition->arena, total + count + 1, sizeof *all);
+    if (!all) return mdr_no_memory(err);
+    for (size_t i = 0; i < total; i++) all[i] = tree->excluded.items[i];
+    for (size_t i = 0; i < count; i++) {
+        MDR_TRY(mdr_pattern_exclusion(&all[total], tree, globs ? globs[i] : NULL,
+                                      &definition->arena, err));
+        size_t same = 0;
+        while (strcmp(all[same].text, all[total].text) != 0) same++;
+        total += same == total;
+    }
+    tree->excluded = (mdr_patterns){all, total};
+    return MDR_OK;
+}
+
 mdr_status mdr_index_definition_choose(mdr_index_definition *out, mdr_session *session,
                                        const mdr_index_create_options *options, mdr_error *err) {
-    *out = (mdr_index_definition){.input = MDR_INPUT_INIT,
-                                  .min_age_ms = options->min_age_ms,
+    *out = (mdr_index_definition){.min_age_ms = options->min_age_ms,
                                   .skip_bad_files = options->skip_bad_files};
-    MDR_TRY(mdr_options_read(&out->input, options->input, err));
-    if (out->input.stream || out->input.location_count)
-        return mdr_fail(err, MDR_INVALID, "an index takes its rows from its source alone");
+    MDR_TRY(read_options(&out->input, options->input, err));
     if (options->min_age_ms < 0) return mdr_fail(err, MDR_INVALID, "--min-age cannot be negative");
     MDR_TRY(locate_source(out, session, options->source, err));
-    size_t count = options->exclude_count;
-    mdr_pattern *excluded = mdr_arena_alloc(&out->arena, count + 1, sizeof *excluded);
-    if (!excluded) return mdr_no_memory(err);
-    for (size_t i = 0; i < count; i++)
-        MDR_TRY(mdr_pattern_exclusion(&excluded[i], &out->tree,
-                                      options->exclude ? options->exclude[i] : NULL, &out->arena,
-                                      err));
-    out->tree.excluded = (mdr_patterns){excluded, count};
+    return exclude(out, options->exclude, options->exclude_count, err);
+}
+
+static bool has_column_names(const mdr_input *input, const mdr_input *other) {
+    if (input->column_name_count != other->column_name_count) return false;
+    for (size_t i = 0; i < input->column_name_count; i++)
+        if (strcmp(input->column_names[i], other->column_names[i]) != 0) return false;
+    return true;
+}
+
+/* True when that changes anything. */
+static bool overlay_input(mdr_input *input, mdr_input given) {
+    bool changed = given.truncate_nanoseconds && !input->truncate_nanoseconds;
+    input->truncate_nanoseconds |= given.truncate_nanoseconds;
+    for (size_t i = 0; i < MDR_COUNT_OF(INPUT_TEXTS); i++) {
+        const char **text = input_text(input, i), *wanted = *input_text(&given, i);
+        if (!wanted || (*text && strcmp(*text, wanted) == 0)) continue;
+        *text = wanted;
+        changed = true;
+    }
+    if (given.header_line && given.header_line != input->header_line) {
+        input->header_line = given.header_line;
+        changed = true;
+    }
+    if (!given.column_name_count || has_column_names(input, &given)) return changed;
+    input->column_names = given.column_names;
+    input->column_name_count = given.column_name_count;
+    return true;
+}
+
+mdr_status mdr_index_definition_amend(mdr_index_definition *definition, bool *changed,
+                                      const mdr_index_refresh_options *options, mdr_error *err) {
+    mdr_input given;
+    MDR_TRY(read_options(&given, options->input, err));
+    if (given.types.count)
+        return mdr_fail(err, MDR_INVALID,
+                        "an index's types are fixed; for other --types, create it anew");
+    /* A wrong option must fail now, even if there is no file to try it on. */
+    mdr_inputs *trial;
+    MDR_TRY(mdr_inputs_open_files(&trial, definition->store, &given, NULL, 0, err));
+    mdr_inputs_close(trial);
+    size_t excluded = definition->tree.excluded.count;
+    MDR_TRY(exclude(definition, options->exclude, options->exclude_count, err));
+    *changed = overlay_input(&definition->input, given) ||
+               definition->tree.excluded.count != excluded ||
+               (options->skip_bad_files && !definition->skip_bad_files);
+    definition->skip_bad_files |= options->skip_bad_files;
     return MDR_OK;
 }
 

@@ -31,6 +31,10 @@ mdr_status mdr_index_definition_connect(mdr_index_definition *definition, mdr_se
 /* All but the source's schema, connected, for a new index. It borrows from `options`. */
 mdr_status mdr_index_definition_choose(mdr_index_definition *out, mdr_session *session,
                                        const mdr_index_create_options *options, mdr_error *err);
+/* Adds what a refresh's options say of the files, borrowing from them, to a connected definition.
+ * *changed tells whether any of it was news. */
+mdr_status mdr_index_definition_amend(mdr_index_definition *definition, bool *changed,
+                                      const mdr_index_refresh_options *options, mdr_error *err);
 mdr_status mdr_index_definition_store(const mdr_index_definition *definition,
                                       mdr_transaction *transaction, mdr_error *err);
 void mdr_index_definition_free(mdr_index_definition *definition);

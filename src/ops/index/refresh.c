@@ -33,6 +33,9 @@ static mdr_status plan(mdr_index_update *update, const refresh_job *job, mdr_err
     MDR_TRY(mdr_transaction_describe(update->transaction, "mode", options->mode, err));
     MDR_TRY(load_manifest(update, err));
     MDR_TRY(mdr_index_definition_connect(&update->definition, snapshot->session, err));
+    MDR_TRY(mdr_index_definition_amend(&update->definition, &update->is_amended, options, err));
+    if (update->is_amended)
+        MDR_TRY(mdr_index_definition_store(&update->definition, update->transaction, err));
     MDR_TRY(mdr_index_changes_load(&update->changes, &update->manifest, snapshot, err));
     mdr_change_search search = {options->patterns, options->pattern_count, job->is_full};
     MDR_TRY(mdr_index_changes_find(&update->changes, &update->manifest, snapshot,

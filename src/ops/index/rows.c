@@ -72,7 +72,7 @@ static mdr_status judge(const gathering *state, mdr_source_read *read, mdr_statu
         mdr_session_warn(session, "skipped a bad file: %s", fault->message);
     } else if (mdr_is_bad_content(reading) && !strchr(fault->message, ';')) {
         return mdr_fail(err, reading,
-                        "%.900s; mend the file, or create the index with --skip-bad-files",
+                        "%.900s; mend the file, or pass --exclude or --skip-bad-files",
                         fault->message);
     } else if (reading != MDR_OK) {
         *err = *fault;

@@ -185,7 +185,12 @@ mdr_status mdr_segment_read(mdr_manifest_entries *out, const mdr_segment *segmen
 cleanup:
     mdr_parquet_close(file);
     mdr_schema_release(schema);
-    if (status == MDR_NOT_FOUND) status = mdr_fail(err, MDR_CORRUPT, "%s is missing", location);
+    if (status == MDR_NOT_FOUND)
+        return mdr_fail(
+            err, MDR_CORRUPT,
+            "%s is missing from the manifest of %s; it was vacuumed or deleted, and the "
+            "latest version is mended by a refresh with --mode full",
+            location, snapshot->name);
     if (status != MDR_CORRUPT) return status;
     return mdr_wrap(err, status,
                     "the manifest of %s is damaged, and needs a refresh with --mode full",

@@ -132,6 +132,7 @@ cleanup:
 
 static bool has_news(const mdr_index_update *update, const settlement *outcome) {
     const mdr_index_changes *changes = &update->changes;
+    if (update->is_amended) return true;
     if (update->only_records) return changes->found_added || changes->found_removed;
     return update->starts_over || outcome->settled.count ||
            outcome->recorded.count != changes->recorded.count;

@@ -17,6 +17,7 @@ typedef struct {
     mdr_transaction *transaction;
     bool only_records; /* A quick refresh, which has nothing to execute. */
     bool starts_over;  /* Every file of the snapshot goes, and `manifest` is empty. */
+    bool is_amended;   /* The transaction changes the definition. */
 
     mdr_source_read *reads; /* One for each recorded entry of the changes, in their order. */
     size_t read_count;
