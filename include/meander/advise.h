@@ -16,8 +16,7 @@ typedef struct {
     const char *curve;  /* NULL: the same. */
     uint64_t limit;     /* The most choices to give. 0: 5. */
 } mdr_advise_options;
-#define MDR_ADVISE_OPTIONS_INIT                                                                    \
-    { sizeof(mdr_advise_options) }
+#define MDR_ADVISE_OPTIONS_INIT MDR_INIT(mdr_advise_options)
 
 /* A set of index columns. This struct never grows. */
 typedef struct {

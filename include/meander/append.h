@@ -34,8 +34,7 @@ typedef struct {
     /* A row of bare delimiters: "keep" as a row of nulls, or "skip". NULL skips with a warning. */
     const char *blank_rows;
 } mdr_input;
-#define MDR_INPUT_INIT                                                                             \
-    { sizeof(mdr_input) }
+#define MDR_INPUT_INIT MDR_INIT(mdr_input)
 
 typedef struct {
     size_t struct_size;
@@ -56,8 +55,7 @@ typedef struct {
     void (*new_column)(void *state, const char *name, const char *type);
     void *new_column_state;
 } mdr_append_options;
-#define MDR_APPEND_OPTIONS_INIT                                                                    \
-    { sizeof(mdr_append_options) }
+#define MDR_APPEND_OPTIONS_INIT MDR_INIT(mdr_append_options)
 
 typedef struct {
     size_t struct_size;
@@ -67,8 +65,7 @@ typedef struct {
     uint64_t rows_read;
     uint64_t columns_added; /* Top-level or nested, by `new_columns`. */
 } mdr_append_result;
-#define MDR_APPEND_RESULT_INIT                                                                     \
-    { sizeof(mdr_append_result) }
+#define MDR_APPEND_RESULT_INIT MDR_INIT(mdr_append_result)
 
 /* Adds the input's rows to the table at `location` in one commit. Columns match by name, ignoring
  * case, and those that the input lacks are null. Input without rows commits nothing, unless it

@@ -19,8 +19,7 @@ typedef struct {
     void (*adopted)(void *callback_state, const char *path);
     void *callback_state;
 } mdr_convert_options;
-#define MDR_CONVERT_OPTIONS_INIT                                                                   \
-    { sizeof(mdr_convert_options) }
+#define MDR_CONVERT_OPTIONS_INIT MDR_INIT(mdr_convert_options)
 
 typedef struct {
     size_t struct_size;
@@ -31,8 +30,7 @@ typedef struct {
     int64_t revision;
     uint64_t files_staged, bytes_staged; /* Those that are new to the log. */
 } mdr_convert_result;
-#define MDR_CONVERT_RESULT_INIT                                                                    \
-    { sizeof(mdr_convert_result) }
+#define MDR_CONVERT_RESULT_INIT MDR_INIT(mdr_convert_result)
 
 /* Makes the Parquet folder or Delta table at `location` a Meander table in one commit, with all of
  * its files in staging. A second call with the same options commits nothing. */
@@ -45,8 +43,7 @@ typedef struct {
     const mdr_layout_options *layout; /* What it leaves out stays as it is. */
     bool dry_run;
 } mdr_alter_options;
-#define MDR_ALTER_OPTIONS_INIT                                                                     \
-    { sizeof(mdr_alter_options) }
+#define MDR_ALTER_OPTIONS_INIT MDR_INIT(mdr_alter_options)
 
 typedef struct {
     size_t struct_size;
@@ -54,8 +51,7 @@ typedef struct {
     int64_t revision; /* The current one afterwards; on a dry run, as if it had committed. */
     int64_t previous_revision; /* The same when the layout was already as asked. */
 } mdr_alter_result;
-#define MDR_ALTER_RESULT_INIT                                                                      \
-    { sizeof(mdr_alter_result) }
+#define MDR_ALTER_RESULT_INIT MDR_INIT(mdr_alter_result)
 
 /* Opens a new revision of a converted table. Files keep their layout until they are optimized. */
 MDR_API mdr_status mdr_table_alter(mdr_table *table, const mdr_alter_options *options,

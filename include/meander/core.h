@@ -26,6 +26,21 @@
 #define MDR_API MDR_EXPORT
 #endif
 
+/* What the _INIT macros are made of. Fields that they don't name are zero. C++17 cannot name fields
+ * in an initializer, so it gets a constant expression that sets them. */
+/* clang-format off */
+#ifdef __cplusplus
+#define MDR_DEFAULT(field, value) mdr_made.field = (value);
+#define MDR_INIT_WITH(type, defaults) \
+    ([] { auto mdr_made = type(); mdr_made.struct_size = sizeof(type); defaults return mdr_made; }())
+#define MDR_INIT(type) MDR_INIT_WITH(type, )
+#else
+#define MDR_DEFAULT(field, value) .field = (value),
+#define MDR_INIT_WITH(type, defaults) {.struct_size = sizeof(type), defaults}
+#define MDR_INIT(type) {.struct_size = sizeof(type)}
+#endif
+/* clang-format on */
+
 typedef enum {
     MDR_OK = 0,
     MDR_IO = 1,             /* Storage or another resource failed. */
@@ -64,7 +79,7 @@ typedef struct {
 typedef struct {
     size_t struct_size;
     const char *stage; /* "reading", "writing", ... */
-    const char *unit;  /* "rows", "bytes" or "files" */
+    const char *unit;  /* "rows", "bytes", "files", ... */
     uint64_t done;
     uint64_t total; /* 0 when unknown. */
 } mdr_progress;
@@ -84,16 +99,14 @@ typedef struct {
     bool (*cancelled)(void *callback_state); /* Polled often. True ends in MDR_CANCELLED. */
     void *callback_state;
 } mdr_session_options;
-#define MDR_SESSION_OPTIONS_INIT                                                                   \
-    { sizeof(mdr_session_options) }
+#define MDR_SESSION_OPTIONS_INIT MDR_INIT(mdr_session_options)
 
 /* Calls and bytes at the storage interface. */
 typedef struct {
     size_t struct_size;
     uint64_t lists, reads, writes, bytes_read, bytes_written;
 } mdr_io_counts;
-#define MDR_IO_COUNTS_INIT                                                                         \
-    { sizeof(mdr_io_counts) }
+#define MDR_IO_COUNTS_INIT MDR_INIT(mdr_io_counts)
 
 /* The settings that operations share. Safe to use from many threads. What is opened in a session
  * keeps it alive, so handles close in any order; the callback state must outlive them all. */

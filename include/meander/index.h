@@ -28,14 +28,13 @@ typedef struct {
     const char *const *exclude;
     size_t exclude_count;
     int64_t min_age_ms; /* A file that was modified more recently waits for a later refresh. */
-    bool
-        skip_bad_files; /* Warn of a file that is damaged or has other types, instead of failing. */
+    /* Warn of a file that is damaged or has other types, instead of failing. */
+    bool skip_bad_files;
 
     bool dry_run;
     uint8_t reserved[6];
 } mdr_index_create_options;
-#define MDR_INDEX_CREATE_OPTIONS_INIT                                                              \
-    { sizeof(mdr_index_create_options) }
+#define MDR_INDEX_CREATE_OPTIONS_INIT MDR_INIT(mdr_index_create_options)
 
 typedef struct {
     size_t struct_size;
@@ -59,8 +58,7 @@ typedef struct {
     bool dry_run; /* Lists the source, and reads none of it. */
     uint8_t reserved[6];
 } mdr_index_refresh_options;
-#define MDR_INDEX_REFRESH_OPTIONS_INIT                                                             \
-    { sizeof(mdr_index_refresh_options) }
+#define MDR_INDEX_REFRESH_OPTIONS_INIT MDR_INIT(mdr_index_refresh_options)
 
 /* The counts are of source files, and are those planned on a dry run. */
 typedef struct {
@@ -70,8 +68,7 @@ typedef struct {
     uint64_t sources_skipped; /* Left for a later refresh: too young, still changing, or bad. */
     uint64_t sources_total;   /* That the index knows afterwards. */
 } mdr_index_result;
-#define MDR_INDEX_RESULT_INIT                                                                      \
-    { sizeof(mdr_index_result) }
+#define MDR_INDEX_RESULT_INIT MDR_INIT(mdr_index_result)
 
 /* Makes an index at `location`, where nothing may be yet, in one commit. */
 MDR_API mdr_status mdr_index_create(mdr_session *session, const char *location,

@@ -16,8 +16,7 @@ typedef struct {
     bool unknown_files; /* Also lists the table's folder, for files that the log doesn't know. */
     uint8_t reserved[7];
 } mdr_status_options;
-#define MDR_STATUS_OPTIONS_INIT                                                                    \
-    { sizeof(mdr_status_options), NULL, -1 }
+#define MDR_STATUS_OPTIONS_INIT MDR_INIT_WITH(mdr_status_options, MDR_DEFAULT(version, -1))
 
 /* The library makes this struct and owns all that it points to. */
 typedef struct {
@@ -70,8 +69,7 @@ typedef struct {
     const char *where; /* Only the files that can match this filter. NULL: all. */
     int64_t version;   /* -1: the latest. */
 } mdr_files_options;
-#define MDR_FILES_OPTIONS_INIT                                                                     \
-    { sizeof(mdr_files_options), NULL, -1 }
+#define MDR_FILES_OPTIONS_INIT MDR_INIT_WITH(mdr_files_options, MDR_DEFAULT(version, -1))
 
 typedef struct {
     size_t struct_size;
@@ -99,8 +97,7 @@ typedef struct {
     size_t struct_size;
     int64_t limit; /* The most commits to give. -1: all. */
 } mdr_history_options;
-#define MDR_HISTORY_OPTIONS_INIT                                                                   \
-    { sizeof(mdr_history_options), -1 }
+#define MDR_HISTORY_OPTIONS_INIT MDR_INIT_WITH(mdr_history_options, MDR_DEFAULT(limit, -1))
 
 /* A text is NULL where the commit's writer left it out. */
 typedef struct {

@@ -25,7 +25,8 @@ typedef struct {
     void *found_state;
 } mdr_vacuum_options;
 #define MDR_VACUUM_OPTIONS_INIT                                                                    \
-    { sizeof(mdr_vacuum_options), false, false, -1, -1 }
+    MDR_INIT_WITH(mdr_vacuum_options,                                                              \
+                  MDR_DEFAULT(retain_ms, -1) MDR_DEFAULT(retain_uncommitted_ms, -1))
 
 typedef struct {
     size_t struct_size;
@@ -34,8 +35,7 @@ typedef struct {
     uint64_t files_retained, bytes_retained; /* Not live, but too recent to delete. */
     uint64_t files_unknown, bytes_unknown;
 } mdr_vacuum_result;
-#define MDR_VACUUM_RESULT_INIT                                                                     \
-    { sizeof(mdr_vacuum_result) }
+#define MDR_VACUUM_RESULT_INIT MDR_INIT(mdr_vacuum_result)
 
 /* Deletes files that the log removed, and those that a failed Meander job left. It never deletes
  * outside the table's folder, through a link to a folder, or in a table nested in it. */
@@ -47,8 +47,7 @@ typedef struct {
     bool dry_run;
     int64_t version; /* Required. */
 } mdr_restore_options;
-#define MDR_RESTORE_OPTIONS_INIT                                                                   \
-    { sizeof(mdr_restore_options), false, -1 }
+#define MDR_RESTORE_OPTIONS_INIT MDR_INIT_WITH(mdr_restore_options, MDR_DEFAULT(version, -1))
 
 typedef struct {
     size_t struct_size;
@@ -56,8 +55,7 @@ typedef struct {
     uint64_t files_to_add, files_to_remove; /* Planned, on a dry run too. */
     bool metadata_differs;                  /* The schema, partitioning or settings go back too. */
 } mdr_restore_result;
-#define MDR_RESTORE_RESULT_INIT                                                                    \
-    { sizeof(mdr_restore_result) }
+#define MDR_RESTORE_RESULT_INIT MDR_INIT(mdr_restore_result)
 
 /* Commits a new version with the files, schema and settings of an earlier one. It writes no data.
  * MDR_INVALID when a file of that version is gone. */

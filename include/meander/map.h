@@ -17,8 +17,7 @@ typedef struct {
      * for skewed columns. */
     const char *scale;
 } mdr_map_options;
-#define MDR_MAP_OPTIONS_INIT                                                                       \
-    { sizeof(mdr_map_options), NULL, 0, NULL, -1 }
+#define MDR_MAP_OPTIONS_INIT MDR_INIT_WITH(mdr_map_options, MDR_DEFAULT(version, -1))
 
 /* The counts are of the newest version shown. Without a filter, everything is read. */
 typedef struct {
@@ -29,8 +28,7 @@ typedef struct {
     uint64_t rows_total, rows_read; /* In whole cubes; a scan also skips pages. */
     uint64_t bytes;                 /* Of the page or picture. */
 } mdr_map_result;
-#define MDR_MAP_RESULT_INIT                                                                        \
-    { sizeof(mdr_map_result) }
+#define MDR_MAP_RESULT_INIT MDR_INIT(mdr_map_result)
 
 /* Writes a self-contained page or picture to a file, which appears whole or not at all and
  * replaces any older one. Takes anything that mdr_table_open() does. */

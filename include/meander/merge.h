@@ -50,8 +50,7 @@ typedef struct {
     void (*new_column)(void *state, const char *name, const char *type);
     void *new_column_state;
 } mdr_merge_options;
-#define MDR_MERGE_OPTIONS_INIT                                                                     \
-    { sizeof(mdr_merge_options) }
+#define MDR_MERGE_OPTIONS_INIT MDR_INIT(mdr_merge_options)
 
 /* Of a merge or a delete. On a dry run, the rows are those that would change. */
 typedef struct {
@@ -64,8 +63,7 @@ typedef struct {
     uint64_t columns_added; /* Top-level or nested, by `new_columns`. */
     bool already_applied;   /* The application had reached `txn_number`, so no input was read. */
 } mdr_merge_result;
-#define MDR_MERGE_RESULT_INIT                                                                      \
-    { sizeof(mdr_merge_result) }
+#define MDR_MERGE_RESULT_INIT MDR_INIT(mdr_merge_result)
 
 /* Updates every stored row that an input row matches, and inserts the other input rows, in one
  * commit. The table need not be converted. A merge that changes no row commits nothing, unless it
@@ -79,8 +77,7 @@ typedef struct {
     const char *where; /* A filter. Required: "TRUE" deletes every row. */
     bool dry_run;
 } mdr_delete_options;
-#define MDR_DELETE_OPTIONS_INIT                                                                    \
-    { sizeof(mdr_delete_options) }
+#define MDR_DELETE_OPTIONS_INIT MDR_INIT(mdr_delete_options)
 
 /* Deletes the rows for which the filter is true, in one commit. */
 MDR_API mdr_status mdr_table_delete(mdr_table *table, const mdr_delete_options *options,

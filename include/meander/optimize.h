@@ -19,7 +19,9 @@ typedef struct {
     const char *where; /* A filter on partition columns, or NULL. */
 } mdr_optimize_options;
 #define MDR_OPTIMIZE_OPTIONS_INIT                                                                  \
-    { sizeof(mdr_optimize_options), -1, 0, UINT64_MAX, -1 }
+    MDR_INIT_WITH(mdr_optimize_options,                                                            \
+                  MDR_DEFAULT(revision, -1) MDR_DEFAULT(max_bytes, UINT64_MAX)                     \
+                      MDR_DEFAULT(max_duration_ms, -1))
 
 typedef struct {
     size_t struct_size;
@@ -29,8 +31,7 @@ typedef struct {
     uint64_t bytes_remaining; /* What it would also have rewritten, but for a fraction or limit. */
     uint64_t temporary_bytes; /* On a dry run: an estimate of the space that spilling needs. */
 } mdr_optimize_result;
-#define MDR_OPTIMIZE_RESULT_INIT                                                                   \
-    { sizeof(mdr_optimize_result) }
+#define MDR_OPTIMIZE_RESULT_INIT MDR_INIT(mdr_optimize_result)
 
 /* Rewrites files into clustered ones with the same rows, in one commit; a long job commits its
  * finished partitions about once a minute. `result` tells of those commits after a failure too. */

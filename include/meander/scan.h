@@ -21,7 +21,8 @@ typedef struct {
     uint8_t reserved[7];
 } mdr_scan_options;
 #define MDR_SCAN_OPTIONS_INIT                                                                      \
-    { sizeof(mdr_scan_options), NULL, NULL, 0, -1, -1, 1 }
+    MDR_INIT_WITH(mdr_scan_options,                                                                \
+                  MDR_DEFAULT(version, -1) MDR_DEFAULT(limit, -1) MDR_DEFAULT(sample, 1))
 
 /* A query, pinned to the version at which it was made. It can be read any number of times, from
  * many threads at once, and outlives its table handle. */
@@ -59,15 +60,13 @@ typedef struct {
     bool terminal;           /* Escapes control characters in any format, and refuses Parquet. */
     uint8_t reserved[6];
 } mdr_output_options;
-#define MDR_OUTPUT_OPTIONS_INIT                                                                    \
-    { sizeof(mdr_output_options) }
+#define MDR_OUTPUT_OPTIONS_INIT MDR_INIT(mdr_output_options)
 
 typedef struct {
     size_t struct_size;
     uint64_t rows, bytes;
 } mdr_output_result;
-#define MDR_OUTPUT_RESULT_INIT                                                                     \
-    { sizeof(mdr_output_result) }
+#define MDR_OUTPUT_RESULT_INIT MDR_INIT(mdr_output_result)
 
 /* Writes the rows to `sink`, which is called from any thread, one call at a time. */
 MDR_API mdr_status mdr_scan_write(mdr_scan *scan, const mdr_sink *sink,
@@ -98,8 +97,7 @@ typedef struct {
     /* For an index: the files of its source, and those of them that the scan reads. */
     uint64_t sources_total, sources_read;
 } mdr_explain_result;
-#define MDR_EXPLAIN_RESULT_INIT                                                                    \
-    { sizeof(mdr_explain_result) }
+#define MDR_EXPLAIN_RESULT_INIT MDR_INIT(mdr_explain_result)
 
 /* Reads footers and page indexes, and no data page. */
 MDR_API mdr_status mdr_scan_explain(mdr_scan *scan, mdr_explain_result *result, mdr_error *err);

@@ -23,8 +23,7 @@ typedef struct {
     uint64_t size;       /* Of a file, in storage. */
     int64_t modified_ms; /* Of a file, since 1970. */
 } mdr_storage_entry;
-#define MDR_STORAGE_ENTRY_INIT                                                                     \
-    { sizeof(mdr_storage_entry) }
+#define MDR_STORAGE_ENTRY_INIT MDR_INIT(mdr_storage_entry)
 
 /* The entry is lent for the call. A failure ends the listing, which returns it. */
 typedef mdr_status (*mdr_storage_visitor)(void *state, const mdr_storage_entry *entry,
@@ -98,8 +97,7 @@ typedef struct {
 
     uint64_t read_gap; /* The bytes that are cheaper to read through than to skip. */
 } mdr_storage_provider;
-#define MDR_STORAGE_PROVIDER_INIT                                                                  \
-    { sizeof(mdr_storage_provider) }
+#define MDR_STORAGE_PROVIDER_INIT MDR_INIT(mdr_storage_provider)
 
 /* What a provider is made from. All of it but `location` outlives the provider. */
 typedef struct {
@@ -134,7 +132,7 @@ typedef struct {
     void *state;
 } mdr_storage_factory;
 #define MDR_STORAGE_FACTORY_INIT                                                                   \
-    { sizeof(mdr_storage_factory), MDR_STORAGE_VERSION, MDR_STORAGE_BASE, NULL, NULL, NULL }
+    MDR_INIT_WITH(mdr_storage_factory, MDR_DEFAULT(version, MDR_STORAGE_VERSION))
 
 /* Makes a factory known for the rest of the process, so its code and state must last that long.
  * The struct and its name are copied. MDR_EXISTS when the name is taken. */
@@ -153,8 +151,7 @@ typedef struct {
                          mdr_sink sink, mdr_error *err);
     void *state;
 } mdr_key_service;
-#define MDR_KEY_SERVICE_INIT                                                                       \
-    { sizeof(mdr_key_service), NULL, NULL, NULL, NULL }
+#define MDR_KEY_SERVICE_INIT MDR_INIT(mdr_key_service)
 
 /* Like mdr_storage_register(). */
 MDR_API mdr_status mdr_key_service_register(const mdr_key_service *service, mdr_error *err);
@@ -177,8 +174,7 @@ typedef struct {
     void (*checked)(void *callback_state, const char *name, const char *failure);
     void *callback_state;
 } mdr_storage_check_options;
-#define MDR_STORAGE_CHECK_OPTIONS_INIT                                                             \
-    { sizeof(mdr_storage_check_options) }
+#define MDR_STORAGE_CHECK_OPTIONS_INIT MDR_INIT(mdr_storage_check_options)
 
 /* The conformance test: holds the session's provider for `folder` to the rules above. It works in a
  * new folder inside that one, and deletes its files. MDR_IO, naming the first, when checks fail. */
@@ -189,16 +185,14 @@ typedef struct {
     size_t struct_size;
     bool dry_run;
 } mdr_rekey_options;
-#define MDR_REKEY_OPTIONS_INIT                                                                     \
-    { sizeof(mdr_rekey_options) }
+#define MDR_REKEY_OPTIONS_INIT MDR_INIT(mdr_rekey_options)
 
 typedef struct {
     size_t struct_size;
     mdr_write_summary write;
     uint64_t files_rekeyed; /* On a dry run too. */
 } mdr_rekey_result;
-#define MDR_REKEY_RESULT_INIT                                                                      \
-    { sizeof(mdr_rekey_result) }
+#define MDR_REKEY_RESULT_INIT MDR_INIT(mdr_rekey_result)
 
 /* Moves an encrypted table to the master key of the session's option `new-key-file`, or of
  * `new-key-service` and `new-key-id`. It rewrites no data, and earlier versions keep their key. */

@@ -21,12 +21,12 @@ typedef struct {
     uint64_t cube_size; /* Rows in a row group. Default 65536. */
     uint64_t file_size; /* Bytes in a file. Default 128 MiB. */
     const char *curve;  /* "hilbert" (default) or "zorder". */
-    const char
-        *compression; /* "zstd[:LEVEL]" (default "zstd:1"), "snappy", "lz4", "gzip", "none" */
-    int64_t sampling; /* 1: lays rows out so that a sample reads little. -1 (default): does not. */
+    /* "zstd[:LEVEL]" (default "zstd:1"), "snappy", "lz4", "gzip" or "none". */
+    const char *compression;
+    /* 1 lays rows out so that a sample reads little, and -1 turns that off. Default off. */
+    int64_t sampling;
 } mdr_layout_options;
-#define MDR_LAYOUT_OPTIONS_INIT                                                                    \
-    { sizeof(mdr_layout_options) }
+#define MDR_LAYOUT_OPTIONS_INIT MDR_INIT(mdr_layout_options)
 
 /* What a write did. Every write's result holds one, after its size, so this struct never grows. */
 typedef struct {

@@ -23,8 +23,7 @@ typedef struct {
     bool quick; /* Reads the log and the footers, and no data page. */
     uint8_t reserved[7];
 } mdr_verify_options;
-#define MDR_VERIFY_OPTIONS_INIT                                                                    \
-    { sizeof(mdr_verify_options), -1 }
+#define MDR_VERIFY_OPTIONS_INIT MDR_INIT_WITH(mdr_verify_options, MDR_DEFAULT(version, -1))
 
 typedef struct {
     size_t struct_size;
@@ -32,8 +31,7 @@ typedef struct {
     uint64_t files, rows, bytes; /* Rows are the live ones of the files that could be opened. */
     uint64_t faults;
 } mdr_verify_result;
-#define MDR_VERIFY_RESULT_INIT                                                                     \
-    { sizeof(mdr_verify_result) }
+#define MDR_VERIFY_RESULT_INIT MDR_INIT(mdr_verify_result)
 
 /* Checks the log, and every live file against it and against its own checksums, statistics and key
  * ranges. It changes nothing. MDR_CORRUPT when there are faults; `result` is filled then too. */
