@@ -1,9 +1,12 @@
 #include "delta/commit_reader.h"
 
-#include "delta/listing.h"
+#include <stdlib.h>
+
+#include "base/parallel.h"
 
 #define WINDOW_BYTES (8 * MDR_MIB)
 #define MAX_LINE_MIB 256
+#define AHEAD_SHARE_OF_MEMORY 16
 
 typedef struct {
     const char *location;
@@ -75,4 +78,82 @@ mdr_status mdr_commit_visit(mdr_store *store, const char *root, int64_t version,
     mdr_status status = mdr_json_actions_visit(store, location, size, visit, state, err);
     mdr_free(location);
     return status;
+}
+
+static int compare_version(const void *key, const void *item) {
+    int64_t wanted = *(const int64_t *)key, found = ((const mdr_log_file *)item)->version;
+    return (wanted > found) - (wanted < found);
+}
+
+static uint64_t listed_size(const mdr_log_listing *listing, int64_t version) {
+    if (!listing->commits.count) return MDR_SIZE_UNKNOWN;
+    const mdr_log_file *commit = bsearch(&version, listing->commits.items, listing->commits.count,
+                                         sizeof *commit, compare_version);
+    return commit ? commit->size : MDR_SIZE_UNKNOWN;
+}
+
+static mdr_status fetch_commit(void *state, size_t index, size_t worker, mdr_error *err) {
+    (void)worker;
+    mdr_commit_walk *walk = state;
+    int64_t version = walk->lowest + (int64_t)index;
+    uint64_t budget = mdr_store_session(walk->store)->options.memory_bytes / AHEAD_SHARE_OF_MEMORY;
+    uint64_t limit = MDR_MIN(budget / walk->count, WINDOW_BYTES);
+    uint64_t size = listed_size(walk->listing, version);
+    if (size != MDR_SIZE_UNKNOWN && size > limit) return MDR_OK;
+    mdr_buffer *text = &walk->held[index];
+    mdr_file *file = NULL;
+    char *location = mdr_format(MDR_COMMIT_FORMAT, walk->root, version);
+    mdr_status status;
+    MDR_CHECK(mdr_allocated(location, err));
+    MDR_CHECK(mdr_file_open(&file, walk->store, location, size, (mdr_properties){0}, err));
+    size = mdr_file_size(file);
+    if (size == 0 || size > limit) goto cleanup;
+    MDR_CHECK(mdr_allocated(mdr_buffer_reset(text, (size_t)size), err));
+    MDR_CHECK(mdr_file_read(file, 0, text->data, text->size, err));
+cleanup:
+    if (status != MDR_OK) mdr_buffer_free(text);
+    mdr_file_close(file);
+    mdr_free(location);
+    /* What is wrong with one commit is told when its turn comes. */
+    return status == MDR_NOT_FOUND || status == MDR_CORRUPT ? MDR_OK : status;
+}
+
+static mdr_status fetch_from(mdr_commit_walk *walk, int64_t version, mdr_error *err) {
+    mdr_commit_walk_free(walk);
+    size_t threads = MDR_MIN(mdr_store_request_threads(walk->store), MDR_COMMITS_AHEAD);
+    walk->count = (size_t)MDR_MIN((uint64_t)llabs(walk->last - version) + 1, threads);
+    walk->lowest = walk->last < version ? version - (int64_t)walk->count + 1 : version;
+    return mdr_parallel(threads, walk->count, fetch_commit, walk, err);
+}
+
+static mdr_status visit_held(mdr_buffer *text, const char *root, int64_t version,
+                             mdr_action_visitor visit, void *state, mdr_error *err) {
+    char *location = mdr_format(MDR_COMMIT_FORMAT, root, version);
+    if (!location) return mdr_no_memory(err);
+    line_reader reader = {location, visit, state};
+    mdr_status status = visit_window(&reader, text, true, err);
+    if (status == MDR_OK && !reader.has_actions)
+        status = mdr_fail(err, MDR_CORRUPT, "%s is empty", location);
+    mdr_tree_free(&reader.tree);
+    mdr_buffer_free(text);
+    mdr_free(location);
+    return status;
+}
+
+mdr_status mdr_commit_walk_visit(mdr_commit_walk *walk, int64_t version, mdr_action_visitor visit,
+                                 void *state, mdr_error *err) {
+    MDR_TRY(mdr_session_poll(mdr_store_session(walk->store), err));
+    if (mdr_store_is_distant(walk->store)) {
+        if (version < walk->lowest || (uint64_t)(version - walk->lowest) >= walk->count)
+            MDR_TRY(fetch_from(walk, version, err));
+        mdr_buffer *text = &walk->held[version - walk->lowest];
+        if (text->size) return visit_held(text, walk->root, version, visit, state, err);
+    }
+    return mdr_commit_visit(walk->store, walk->root, version, listed_size(walk->listing, version),
+                            visit, state, err);
+}
+
+void mdr_commit_walk_free(mdr_commit_walk *walk) {
+    for (size_t i = 0; i < walk->count; i++) mdr_buffer_free(&walk->held[i]);
+    walk->count = 0;
 }

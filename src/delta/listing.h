@@ -31,6 +31,11 @@ mdr_status mdr_log_list(mdr_log_listing *listing, mdr_store *store, const char *
                         mdr_error *err);
 void mdr_log_listing_free(mdr_log_listing *listing);
 
+/* The newest commit's version, or -1. */
+static inline int64_t mdr_log_last_commit(const mdr_log_listing *listing) {
+    return listing->commits.count ? listing->commits.items[listing->commits.count - 1].version : -1;
+}
+
 /* The first part of the newest whole checkpoint up to `version`, with the others behind it. NULL
  * when there is none. */
 const mdr_log_file *mdr_log_find_checkpoint(const mdr_log_listing *listing, int64_t version);

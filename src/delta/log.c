@@ -112,28 +112,24 @@ static void reverse_from(mdr_file_array *files, size_t first) {
     }
 }
 
-/* Replays the commits after `base`. The listing only supplies sizes, as it may have missed some. */
+/* Replays the commits after `base`. */
 static mdr_status replay_commits(replay *state, const mdr_log_listing *listing, int64_t base,
                                  mdr_error *err) {
     mdr_log_state *log = state->log;
-    const mdr_log_file *commits = listing->commits.items;
-    size_t end = listing->commits.count;
-    for (int64_t version = log->version; version > base; version--) {
-        MDR_TRY(mdr_session_poll(mdr_store_session(state->store), err));
-        while (end && commits[end - 1].version > version) end--;
-        uint64_t size =
-            end && commits[end - 1].version == version ? commits[end - 1].size : MDR_SIZE_UNKNOWN;
+    mdr_commit_walk walk = {state->store, state->root, listing, base + 1};
+    mdr_status status = MDR_OK;
+    for (int64_t version = log->version; status == MDR_OK && version > base; version--) {
         size_t first_file = log->files.count;
         state->first_tombstone = log->tombstones.count;
-        mdr_status status =
-            mdr_commit_visit(state->store, state->root, version, size, apply, state, err);
+        status = mdr_commit_walk_visit(&walk, version, apply, state, err);
         if (status == MDR_NOT_FOUND)
-            return mdr_fail(err, MDR_CORRUPT, "the log has a gap: " MDR_COMMIT_FORMAT " is missing",
-                            state->root, version);
-        MDR_TRY(status);
+            status =
+                mdr_fail(err, MDR_CORRUPT, "the log has a gap: " MDR_COMMIT_FORMAT " is missing",
+                         state->root, version);
         reverse_from(&log->files, first_file);
     }
-    return MDR_OK;
+    mdr_commit_walk_free(&walk);
+    return status;
 }
 
 static int compare_ages(const void *left, const void *right) {
@@ -188,8 +184,7 @@ static mdr_status choose_version(int64_t *out, const mdr_log_listing *listing, c
     const mdr_log_file *commits = listing->commits.items;
     const mdr_log_file *checkpoint = mdr_log_find_checkpoint(listing, INT64_MAX);
     size_t count = listing->commits.count;
-    int64_t latest =
-        MDR_MAX(count ? commits[count - 1].version : -1, checkpoint ? checkpoint->version : -1);
+    int64_t latest = MDR_MAX(mdr_log_last_commit(listing), checkpoint ? checkpoint->version : -1);
     if (latest < 0 && listing->checkpoints.count)
         return mdr_fail(err, MDR_CORRUPT, "the log of %s holds only part of a checkpoint", name);
     if (latest < 0)

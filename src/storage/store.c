@@ -107,11 +107,13 @@ bool mdr_store_is_local(const mdr_store *store) {
     return store->factory == &mdr_local_factory;
 }
 
+bool mdr_store_is_distant(const mdr_store *store) {
+    return store->provider.read_gap >= 128 * MDR_KIB;
+}
+
 size_t mdr_store_request_threads(const mdr_store *store) {
-    /* A provider for which reading this much is cheaper than a request is far away. */
-    bool is_distant = store->provider.read_gap >= 128 * MDR_KIB;
     size_t threads = store->session->options.threads;
-    return is_distant ? MDR_MAX(threads, MDR_MIN(threads * 8, 64)) : threads;
+    return mdr_store_is_distant(store) ? MDR_MAX(threads, MDR_MIN(threads * 8, 64)) : threads;
 }
 
 typedef struct {

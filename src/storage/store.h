@@ -41,6 +41,9 @@ mdr_store *mdr_store_plain(mdr_store *store);
  * effect. */
 bool mdr_store_is_local(const mdr_store *store);
 
+/* Whether a request takes long, however little it asks for. */
+bool mdr_store_is_distant(const mdr_store *store);
+
 /* How many threads suit work that mostly waits for small requests, such as listings and footers. */
 size_t mdr_store_request_threads(const mdr_store *store);
 

@@ -11,21 +11,22 @@ static mdr_status accept_action(void *state, const mdr_node *action, mdr_error *
 
 /* A clean-up of the log takes the oldest commits first, and a listing made during commits may miss
  * some. So a commit is lost only when it cannot be opened while an older one still can. */
-static mdr_status check_commit(const mdr_snapshot *snapshot, const mdr_log_file *commit,
+static mdr_status check_commit(mdr_commit_walk *walk, const mdr_log_file *commit,
                                bool next_is_unlisted, mdr_error *err) {
-    mdr_store *store = mdr_store_plain(snapshot->store);
     mdr_status next = MDR_OK;
-    MDR_TRY(mdr_session_poll(snapshot->session, err));
     if (next_is_unlisted)
-        next = mdr_commit_visit(store, snapshot->root, commit->version + 1, MDR_SIZE_UNKNOWN,
+        next = mdr_commit_visit(walk->store, walk->root, commit->version + 1, MDR_SIZE_UNKNOWN,
                                 accept_action, NULL, err);
     if (next != MDR_OK && next != MDR_NOT_FOUND) return next;
-    mdr_status status = mdr_commit_visit(store, snapshot->root, commit->version, commit->size,
-                                         accept_action, NULL, err);
+    /* What the walk holds was read earlier, and so cannot tell that the commit is still there. */
+    mdr_status status = next == MDR_OK
+                            ? mdr_commit_walk_visit(walk, commit->version, accept_action, NULL, err)
+                            : mdr_commit_visit(walk->store, walk->root, commit->version,
+                                               commit->size, accept_action, NULL, err);
     if (status == MDR_NOT_FOUND) return MDR_OK;
     if (status != MDR_OK || next == MDR_OK) return status;
     return mdr_fail(err, MDR_CORRUPT, "the log has a gap: " MDR_COMMIT_FORMAT " is missing",
-                    snapshot->root, commit->version + 1);
+                    walk->root, commit->version + 1);
 }
 
 /* Sets *stranger to a file of `files` that `others` lack, if there is one. */
@@ -88,19 +89,22 @@ static mdr_status check_checkpoint(const mdr_snapshot *snapshot, const mdr_log_l
 mdr_status mdr_snapshot_audit(const mdr_snapshot *snapshot, mdr_audit_note note, void *state,
                               mdr_error *err) {
     mdr_log_listing listing = {0};
+    mdr_commit_walk walk = {mdr_store_plain(snapshot->store), snapshot->root, &listing,
+                            snapshot->version};
     mdr_status status;
-    MDR_CHECK(mdr_log_list(&listing, mdr_store_plain(snapshot->store), snapshot->root, 0, err));
+    MDR_CHECK(mdr_log_list(&listing, walk.store, snapshot->root, 0, err));
     const mdr_log_file *commits = listing.commits.items;
     bool are_sound = true;
     for (size_t i = 0; i < listing.commits.count && commits[i].version <= snapshot->version; i++) {
         int64_t next = commits[i].version + 1;
         bool is_listed = i + 1 < listing.commits.count && commits[i + 1].version == next;
-        status = check_commit(snapshot, &commits[i], !is_listed && next <= snapshot->version, err);
+        status = check_commit(&walk, &commits[i], !is_listed && next <= snapshot->version, err);
         are_sound &= status == MDR_OK;
         MDR_CHECK(note(state, status, err));
     }
     if (are_sound) status = note(state, check_checkpoint(snapshot, &listing, err), err);
 cleanup:
+    mdr_commit_walk_free(&walk);
     mdr_log_listing_free(&listing);
     return status;
 }

@@ -6,11 +6,9 @@
 #include "delta/log.h"
 
 /* Another writer may be clearing out old commits, so one that has gone is passed over. */
-static mdr_status visit_commit(mdr_store *store, const char *root, const mdr_log_file *commit,
+static mdr_status visit_commit(mdr_commit_walk *walk, const mdr_log_file *commit,
                                mdr_action_visitor visit, void *state, mdr_error *err) {
-    MDR_TRY(mdr_session_poll(mdr_store_session(store), err));
-    mdr_status status =
-        mdr_commit_visit(store, root, commit->version, commit->size, visit, state, err);
+    mdr_status status = mdr_commit_walk_visit(walk, commit->version, visit, state, err);
     return status == MDR_NOT_FOUND ? MDR_OK : status;
 }
 
@@ -52,6 +50,7 @@ mdr_status mdr_history_read(mdr_history_entry **out, size_t *count, const mdr_ta
                             uint64_t limit, mdr_arena *arena, mdr_error *err) {
     mdr_store *store = mdr_store_plain(table->store);
     mdr_log_listing listing = {0};
+    mdr_commit_walk walk = {store, table->root, &listing};
     mdr_status status;
     *out = NULL;
     *count = 0;
@@ -61,15 +60,16 @@ mdr_status mdr_history_read(mdr_history_entry **out, size_t *count, const mdr_ta
         MDR_CHECK(mdr_fail(err, MDR_NOT_FOUND, "%s has no Delta log", table->name));
     mdr_history_entry *entries = mdr_arena_alloc(arena, wanted + 1, sizeof *entries);
     MDR_CHECK(mdr_allocated(entries, err));
+    if (wanted) walk.last = listing.commits.items[total - wanted].version;
     for (size_t i = 0; i < wanted; i++) {
         const mdr_log_file *commit = &listing.commits.items[total - 1 - i];
         entries[i] = (mdr_history_entry){commit->version, commit->modified_ms};
-        MDR_CHECK(visit_commit(store, table->root, commit, describe,
-                               &(describing){&entries[i], arena}, err));
+        MDR_CHECK(visit_commit(&walk, commit, describe, &(describing){&entries[i], arena}, err));
     }
     *out = entries;
     *count = wanted;
 cleanup:
+    mdr_commit_walk_free(&walk);
     mdr_log_listing_free(&listing);
     return status;
 }
@@ -103,11 +103,13 @@ mdr_status mdr_history_visit_retired(const mdr_snapshot *snapshot, mdr_file_visi
     mdr_store *store = mdr_store_plain(snapshot->store);
     mdr_log_listing listing = {0};
     mdr_status status = mdr_log_list(&listing, store, snapshot->root, 0, err);
+    mdr_commit_walk walk = {store, snapshot->root, &listing, mdr_log_last_commit(&listing)};
     for (size_t i = 0; status == MDR_OK && i < listing.commits.count; i++) {
         const mdr_log_file *commit = &listing.commits.items[i];
-        status = visit_commit(store, snapshot->root, commit, visit_if_retired,
+        status = visit_commit(&walk, commit, visit_if_retired,
                               &(retiring){visit, state, commit->modified_ms}, err);
     }
+    mdr_commit_walk_free(&walk);
     mdr_log_listing_free(&listing);
     return status;
 }
@@ -162,14 +164,16 @@ mdr_status mdr_history_visit_setting(const mdr_table *table, const char *key,
     setting_history history = {table, key, visit, state};
     mdr_log_listing listing = {0};
     mdr_status status = mdr_log_list(&listing, store, table->root, 0, err);
+    mdr_commit_walk walk = {store, table->root, &listing, mdr_log_last_commit(&listing)};
     for (size_t i = 0; status == MDR_OK && i < listing.commits.count; i++) {
         const mdr_log_file *commit = &listing.commits.items[i];
         history.version = commit->version;
         history.commit_ms = commit->modified_ms;
-        status = visit_commit(store, table->root, commit, follow_setting, &history, err);
+        status = visit_commit(&walk, commit, follow_setting, &history, err);
     }
     if (status == MDR_OK && history.value) status = visit(state, history.value, INT64_MAX, err);
     mdr_free(history.value);
+    mdr_commit_walk_free(&walk);
     mdr_log_listing_free(&listing);
     return status;
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote
 
@@ -149,3 +150,34 @@ def test_a_log_cannot_lead_elsewhere(place, kind):
         assert bystander.requests == []
     assert not any(other_name in request.path for request in place.proxy.requests)
     assert place.server.read(f"{other}/x.parquet") == content
+
+
+def test_commits_are_fetched_together_and_replayed_in_order(s3, tmp_path):
+    local = tmp_path / "local"
+    for number in range(10):
+        run("append", local, s3.local_file(points(number * 10, 10)), "--columns", "x")
+        run("delete", local, "--where", f"id = {number * 5}")
+    commits = sorted(local.glob("_delta_log/*.json"))
+    commits[3].write_text(commits[3].read_text() + "\n" * 100_000)  # Too large for a small budget.
+    for file in [*commits, *local.glob("*.parquet")]:
+        s3.server.write(f"{s3.table}/{file.relative_to(local)}", file.read_bytes())
+    for memory in ("8MiB", "1GiB"):
+        assert_same_rows(scan(s3.table, "--threads", 1, "--memory", memory), scan(local))
+    assert report("history", s3.table)["commits"] == report("history", local)["commits"]
+    run("verify", s3.table, "--threads", 1)
+
+    pair = threading.Barrier(2, timeout=20)
+
+    def meet(request):
+        if request.method == "GET" and request.path.endswith(("18.json", "19.json")):
+            pair.wait()
+
+    s3.proxy.rule = meet
+    for command in ("files", "history"):
+        s3.proxy.requests.clear()
+        run(command, *s3.proxied, "--threads", 1, "--option", "retries=0")
+        paths = [request.path for request in s3.proxy.requests if request.path.endswith("0.json")]
+        assert len(paths) == len(set(paths)) == 2
+
+    s3.server.files.delete_file(f"{s3.table}/_delta_log/{commits[9].name}".removeprefix("s3://"))
+    assert f"{commits[9].name} is missing" in error("files", s3.table, code=5)
