@@ -94,6 +94,20 @@ mdr_status mdr_transaction_start_metadata(mdr_transaction *transaction, mdr_erro
     return MDR_OK;
 }
 
+static mdr_status refuse_reserved_names(const mdr_snapshot *base, const mdr_schema *wider,
+                                        mdr_error *err) {
+    static const char *const names[] = {"_change_type", "_commit_version", "_commit_timestamp"};
+    const mdr_schema *old = base->schema;
+    for (size_t i = 0; mdr_snapshot_records_changes(base) && i < MDR_COUNT_OF(names); i++)
+        if (mdr_field_named(wider->columns, wider->column_count, names[i]) &&
+            !mdr_field_named(old->columns, old->column_count, names[i]))
+            return mdr_fail(err, MDR_INVALID,
+                            "%s has a change data feed, which reserves the column name \"%s\"; "
+                            "rename it, or pass --new-columns ignore",
+                            base->name, names[i]);
+    return MDR_OK;
+}
+
 mdr_status mdr_transaction_evolve(mdr_transaction *transaction, const mdr_schema *wider,
                                   const mdr_snapshot **evolved, mdr_error *err) {
     size_t count = transaction->evolved.count;
@@ -105,6 +119,7 @@ mdr_status mdr_transaction_evolve(mdr_transaction *transaction, const mdr_schema
     mdr_snapshot *snapshot = NULL;
     int64_t last_id = last_column_id(transaction, base->schema);
     mdr_status status;
+    MDR_CHECK(refuse_reserved_names(base, wider, err));
     MDR_CHECK(mdr_schema_enrol(&schema, base->schema, wider, mapped ? &last_id : NULL, err));
     if (!mdr_schema_equal(schema, base->schema)) {
         MDR_CHECK(set_schema(transaction, schema, err));

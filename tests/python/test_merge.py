@@ -458,3 +458,14 @@ def test_small_merges_of_drifting_values_stay_clustered(table, step):
     run("alter", table, "--cube-size", 51)
     run("optimize", table, "--full")
     assert drifted <= 2 * rows_read()
+
+
+@pytest.mark.parametrize("name", ["_change_type", "_Commit_Version", "_commit_timestamp"])
+def test_the_change_data_feed_s_own_columns_are_never_added(table, name):
+    write_deltalake(
+        table, pa.table({"k": [1]}), configuration={"delta.enableChangeDataFeed": "true"}
+    )
+    before, source = fingerprint(table), saved(table, {"k": [2], name: ["insert"]})
+    for command in (["append"], ["merge", "--on", "k"]):
+        assert "reserves" in error(*command, table, source, "--new-columns", "add", code=2)
+    assert fingerprint(table) == before
