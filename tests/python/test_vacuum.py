@@ -84,7 +84,7 @@ def test_strangers_are_reported_and_fresh_uncommitted_files_stay(table):
     old = [plant(table / our_name()), plant(table / "_meander" / "tmp" / "job" / "spill")]
     fresh = plant(table / our_name(), days_old=0)
     plant(table / "notes" / "theirs.parquet")
-    plant(table / "_meander" / "manifest" / our_name())
+    plant(table / "_meander" / "of-a-later-release" / our_name())
     plant(table / "nested" / our_name())
     plant(table / "nested" / "_delta_log" / f"{0:020}.json")
     before = set(fingerprint(table))

@@ -15,9 +15,16 @@
     X(easy_init)                                                                                   \
     X(easy_reset)                                                                                  \
     X(easy_cleanup)                                                                                \
-    X(easy_setopt) X(easy_getinfo) X(easy_strerror) X(multi_init) X(multi_cleanup)                 \
-        X(multi_add_handle) X(multi_remove_handle) X(multi_perform) X(multi_poll)                  \
-            X(multi_info_read)
+    X(easy_setopt)                                                                                 \
+    X(easy_getinfo)                                                                                \
+    X(easy_strerror)                                                                               \
+    X(multi_init)                                                                                  \
+    X(multi_cleanup)                                                                               \
+    X(multi_add_handle)                                                                            \
+    X(multi_remove_handle)                                                                         \
+    X(multi_perform)                                                                               \
+    X(multi_poll)                                                                                  \
+    X(multi_info_read)
 
 typedef struct {
 #define MDR_CURL_MEMBER(name) __typeof__(curl_##name) *(name);
