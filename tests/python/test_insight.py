@@ -94,6 +94,29 @@ def test_advice_applies_and_comes_true(points):
     assert (again["choices"][0]["is_current"], again["next_command"]) == (True, None)
 
 
+def test_a_long_list_of_alternating_queries_is_thinned_fairly(points):
+    def shares(times):
+        advice = report(
+            "advise", points, "--queries=-", "--cube-size=200", input="x < 9\nz < 0.01\n" * times
+        )
+        return {tuple(choice["columns"]): choice["share_read"] for choice in advice["choices"]}
+
+    assert shares(2000) == pytest.approx(shares(1), rel=0.1)
+
+
+def test_advice_among_many_candidates_on_an_encrypted_table(tmp_path):
+    columns = dict(zip("abcdefghi", np.random.default_rng(2).random((9, 4000)), strict=True))
+    pq.write_table(pa.table(columns), tmp_path / "rows.parquet")
+    (tmp_path / "key").write_text("ab" * 32)
+    table = [tmp_path / "t", "--option", f"key-file={tmp_path / 'key'}"]
+    layout = ["--columns=a", "--cube-size=50", "--storage=encrypt"]
+    run("append", *table, tmp_path / "rows.parquet", *layout)
+    ask = ["--queries=-", f"--columns={','.join(columns)}"]
+    advice = report("advise", *table, *ask, input="c < 0.05\nh > 0.95")
+    assert advice["choices"][0]["columns"] == ["c", "h"]
+    assert report("map", *table, "--output", tmp_path / "a.html")["rows_total"] == 4000
+
+
 def test_bad_input(points, tmp_path):
     output = ["--output", tmp_path / "a.html"]
     assert "no column" in error("map", points, "--axes", "x,w", *output, code=2)

@@ -1,8 +1,9 @@
 #include "ops/advise/workload.h"
 
+#include "base/system.h"
 #include "ops/spelling.h"
 
-#define MOST_QUERIES 2000 /* A longer list is thinned evenly. */
+#define MOST_QUERIES 2000
 #define INVENTED_PER_COLUMN 16
 
 static mdr_status add_query(mdr_workload *workload, const mdr_snapshot *snapshot, const char *text,
@@ -21,12 +22,18 @@ static mdr_status add_query(mdr_workload *workload, const mdr_snapshot *snapshot
     return MDR_OK;
 }
 
+/* One at random from each of `count` stretches: a fixed step would miss filters that take turns. */
+static size_t pick_query(size_t stretch, size_t count, size_t total, uint64_t seed) {
+    size_t first = stretch * total / count, end = (stretch + 1) * total / count;
+    return first + mdr_random_at(mdr_mix64(seed), stretch) % (end - first);
+}
+
 static mdr_status add_users_queries(mdr_workload *workload, const mdr_snapshot *snapshot,
                                     const mdr_advise_options *options, mdr_error *err) {
     size_t count = MDR_MIN(options->query_count, MOST_QUERIES);
     for (size_t i = 0; i < count; i++) {
-        const char *text =
-            options->queries ? options->queries[i * options->query_count / count] : NULL;
+        size_t picked = pick_query(i, count, options->query_count, snapshot->session->options.seed);
+        const char *text = options->queries ? options->queries[picked] : NULL;
         if (!text) return mdr_fail(err, MDR_INVALID, "a query is NULL");
         mdr_status status = add_query(workload, snapshot, text, err);
         MDR_TRY(mdr_wrap(err, status, "in the query \"%.200s\"", text));
