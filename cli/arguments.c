@@ -1,7 +1,9 @@
 /* Sorting the words after a command into flags and arguments, and handing them out. */
+#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "framework.h"
 
@@ -49,12 +51,26 @@ static mdr_status refuse_missing(const cli_command *command, const char *what, m
 }
 
 /* KEY=VALUE may be a setting that lacks its --option, and so a secret. */
+static bool looks_like_setting(const char *word) {
+    return word[strcspn(word, "=/")] == '=';
+}
+
+/* An input may look the same, as in day=1/part.csv, but then its first component is there. */
+static bool is_stray_setting(const char *word) {
+    if (!looks_like_setting(word)) return false;
+    const char *first = cli_format("%.*s", (int)strcspn(word, "/{"), word);
+    glob_t found;
+    bool exists = glob(first, 0, NULL, &found) == 0;
+    globfree(&found);
+    return !exists && access(first, F_OK) != 0 && word[strlen(first)] != '{';
+}
+
 static mdr_status refuse_extra(const cli_command *command, const char *word, mdr_error *err) {
-    size_t key_size = strcspn(word, "=/");
-    if (word[key_size] == '=')
+    int key_size = (int)strcspn(word, "=");
+    if (looks_like_setting(word))
         return cli_fail(err, MDR_INVALID,
                         "unexpected argument \"%.*s=...\"; each setting needs its own --option",
-                        (int)key_size, word);
+                        key_size, word);
     return cli_fail(err, MDR_INVALID, "unexpected argument \"%s\"; usage: %s", word,
                     cli_usage(command));
 }
@@ -66,6 +82,9 @@ static mdr_status check_complete(const cli_call *call, mdr_error *err) {
         return refuse_missing(command, names.items[given.count], err);
     if (given.count > names.count && !(names.count && strstr(command->arguments, "...")))
         return refuse_extra(command, given.items[names.count], err);
+    const cli_value *options = find_value(call, "option");
+    for (size_t i = 1; options && options->text && i < given.count; i++)
+        if (is_stray_setting(given.items[i])) return refuse_extra(command, given.items[i], err);
     for (size_t i = 0; i < given.count; i++)
         if (!*given.items[i])
             return cli_fail(err, MDR_INVALID, "an argument is empty; usage: %s",

@@ -116,6 +116,16 @@ def test_a_malformed_option_is_not_repeated_since_it_may_be_a_secret(folder):
     assert "hunter2" not in error("scan", folder, "--option", "hunter2", code=2)
 
 
+def test_a_setting_without_its_flag_is_not_taken_for_an_input(tmp_path):
+    (tmp_path / "day=1").mkdir()
+    (tmp_path / "day=1" / "a.csv").write_text("id,x\n1,2\n")
+    append = ["append", "t", "--columns", "id", "--option", "retries=1"]
+    for stray in ("s3-secret-access-key=hunter2", "s3-secret-access-key=a/hunter2"):
+        message = error(*append, stray, "day=1/a.csv", code=2, cwd=tmp_path)
+        assert "its own --option" in message and "hunter2" not in message
+    run(*append, "day=1/a.csv", "day=*/a.csv", cwd=tmp_path)
+
+
 def test_flags_go_anywhere_after_the_command(folder):
     odd = folder.rename(folder.parent / "--odd")
     arguments = ["--where=delay < 10", "--memory", "0.5gib", "--count", "--", odd.name]
