@@ -73,9 +73,9 @@ typedef struct {
     /* Deletes a file, or a link but not its target. One that is already gone is a success. */
     mdr_status (*remove)(void *state, const char *location, mdr_error *err);
 
-    /* Both write a small file without metadata, durably, and so that readers see all of it or
-     * none. Of any number of racing `put_if_absent` calls, on any machines, at most one succeeds
-     * and the losers get MDR_EXISTS. After another failure the file may have been written. */
+    /* Both write a small file without metadata, durably; readers see all of it or none. Of racing
+     * `put_if_absent` calls, on any machines, at most one succeeds, and the rest get MDR_EXISTS.
+     * Only MDR_INVALID and MDR_UNSUPPORTED promise that a failed call cannot take effect later. */
     mdr_status (*put)(void *state, const char *location, const void *data, size_t size,
                       mdr_error *err);
     mdr_status (*put_if_absent)(void *state, const char *location, const void *data, size_t size,

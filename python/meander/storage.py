@@ -105,7 +105,8 @@ class Provider(ABC):
     @abstractmethod
     def put_if_absent(self, location: str, data: bytes) -> None:
         """Like `put`, but raise FileExistsError if the file is there. Commits rest on this: of any
-        number of racing calls, on any machines, at most one may succeed."""
+        number of racing calls, on any machines, at most one may succeed. Raise
+        `meander.InvalidError` or `UnsupportedError` only if the call cannot take effect later."""
 
     def sync(self) -> None:  # noqa: B027
         """Make every finished file durable. Called before each put."""

@@ -36,6 +36,17 @@ static const registration *find_registered(registry *known, mdr_bytes name) {
     return entry;
 }
 
+static const char *way_to_get(mdr_bytes name) {
+    static const char *const clouds[] = {"abfs", "abfss", "az", "gcs", "gs"};
+    if (mdr_bytes_compare(name, mdr_bytes_of("hdfs")) == 0)
+        return "reach HDFS as webhdfs://HOST:PORT/PATH, with the name node's HTTP port";
+    for (size_t i = 0; i < MDR_COUNT_OF(clouds); i++)
+        if (mdr_bytes_compare(name, mdr_bytes_of(clouds[i])) == 0)
+            return "in Python, call meander.fsspec.register; or put a plug-in on "
+                   "MEANDER_PLUGIN_PATH";
+    return "put its plug-in on MEANDER_PLUGIN_PATH";
+}
+
 static mdr_status find(const registration **out, registry *known, mdr_bytes name,
                        mdr_status missing, mdr_error *err) {
     if ((*out = find_registered(known, name))) return MDR_OK;
@@ -43,7 +54,7 @@ static mdr_status find(const registration **out, registry *known, mdr_bytes name
     if ((*out = find_registered(known, name))) return MDR_OK;
     return mdr_fail(err, missing, "no %s is named \"%.*s\"; %s", known->noun,
                     (int)MDR_MIN(name.size, 100), (const char *)name.data,
-                    failure ? failure : "put its plug-in on MEANDER_PLUGIN_PATH");
+                    failure ? failure : way_to_get(name));
 }
 
 static const mdr_storage_factory *find_built_in(mdr_bytes name) {
