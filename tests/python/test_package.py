@@ -370,3 +370,25 @@ def test_everything_public_has_a_docstring():
     methods = [item for kind in (meander.Table, meander.Scan) for item in vars(kind).items()]
     public += [method for name, method in methods if name[0] != "_" and inspect.isfunction(method)]
     assert [item for item in public if not item.__doc__] == []
+
+
+@pytest.mark.unsanitized
+def test_a_forked_child_does_not_wait_for_its_parents_read(tmp_path):
+    meander.append(tmp_path / "t", points(20_000), columns="x", cube_size=100)
+    program = """
+import os, signal, sys, warnings, meander
+warnings.simplefilter("ignore", DeprecationWarning)
+scan = meander.open(sys.argv[1], memory="4MiB").scan()
+read, unread = scan.batches(), scan.batches()
+rows = next(read).num_rows
+next(unread)
+if not os.fork():
+    signal.alarm(60)
+    try:
+        list(read)
+    except meander.InvalidError as error:
+        print("fork" in str(error), sum(batch.num_rows for batch in scan.batches()))
+    sys.exit()
+print(os.wait()[1], rows + sum(batch.num_rows for batch in read))
+"""
+    assert run_python(program, tmp_path / "t") == "True 20000\n0 20000\n"

@@ -2,6 +2,7 @@
  * into a queue of bounded bytes; get_next() only takes them out. */
 #include <errno.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "column/arrow.h"
 #include "ops/scan/run.h"
@@ -20,6 +21,7 @@ typedef struct {
     size_t most_bytes;
     pthread_t runner;
     bool started;
+    pid_t process;   /* That has the threads. */
     mdr_error error; /* The last that the stream's user was given. A failed read stays failed. */
     bool failed;
 
@@ -72,8 +74,14 @@ static mdr_status start(scan_stream *stream, mdr_error *err) {
     if (pthread_attr_init(&attributes) != 0) return mdr_no_memory(err);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     stream->started = pthread_create(&stream->runner, &attributes, run_scan, stream) == 0;
+    stream->process = getpid();
     pthread_attr_destroy(&attributes);
     return stream->started ? MDR_OK : mdr_fail(err, MDR_IO, "cannot start a thread for the scan");
+}
+
+/* A forked child has none of the threads, and their locks may be held for ever. */
+static bool is_inherited(const scan_stream *stream) {
+    return stream->started && stream->process != getpid();
 }
 
 /* Waits briefly for a batch or the end, so that the reader's own thread keeps polling for
@@ -93,6 +101,9 @@ static bool await_batch(scan_stream *stream) {
 }
 
 static mdr_status dequeue(scan_stream *stream, struct ArrowArray *out, mdr_error *err) {
+    if (is_inherited(stream))
+        return mdr_fail(err, MDR_INVALID,
+                        "this read began before a fork; start a new one in this process");
     MDR_TRY(mdr_session_poll(stream->scan->snapshot->session, err));
     if (!stream->started) MDR_TRY(start(stream, err));
     while (!await_batch(stream)) MDR_TRY(mdr_session_poll(stream->scan->snapshot->session, err));
@@ -130,6 +141,8 @@ static const char *get_last_error(struct ArrowArrayStream *arrow) {
 
 static void release(struct ArrowArrayStream *arrow) {
     scan_stream *stream = arrow->private_data;
+    arrow->release = NULL;
+    if (is_inherited(stream)) return;
     atomic_store(&stream->consumer.stop, true);
     pthread_mutex_lock(&stream->lock);
     stream->abandoned = true;
@@ -145,7 +158,6 @@ static void release(struct ArrowArrayStream *arrow) {
     pthread_mutex_destroy(&stream->lock);
     mdr_scan_close(stream->scan);
     mdr_free(stream);
-    arrow->release = NULL;
 }
 
 mdr_status mdr_scan_schema(const mdr_scan *scan, struct ArrowSchema *out, mdr_error *err) {
