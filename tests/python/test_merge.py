@@ -469,3 +469,13 @@ def test_the_change_data_feed_s_own_columns_are_never_added(table, name):
     for command in (["append"], ["merge", "--on", "k"]):
         assert "reserves" in error(*command, table, source, "--new-columns", "add", code=2)
     assert fingerprint(table) == before
+
+
+@pytest.mark.parametrize("flags", [["--cube-size=200"], ["--stage"]])
+def test_rewritten_cubes_keep_their_size(table, flags):
+    ids = np.arange(4000)
+    create(table, {"id": ids, "x": ids % 10, "tag": ids.astype(str)}, "id", *flags)
+    before = report("explain", table)["cubes_read"]
+    merge(table, {"id": ids[::7], "x": ids[::7] % 10, "tag": ids[::-7].astype(str)}, "id")
+    run("delete", table, "--where", "x = 3")
+    assert report("explain", table)["cubes_read"] <= before * 1.5
