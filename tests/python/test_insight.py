@@ -117,6 +117,14 @@ def test_advice_among_many_candidates_on_an_encrypted_table(tmp_path):
     assert report("map", *table, "--output", tmp_path / "a.html")["rows_total"] == 4000
 
 
+@pytest.mark.parametrize("command", [["status"], ["advise", "--cube-size=500", "--curve=zorder"]])
+@pytest.mark.parametrize("name", ["points/p=0/a.parquet", "points/p=0/*.parquet"])
+def test_the_next_command_for_loose_files_works(points, command, name):
+    advised = report(*command, name, cwd=points.parent)["next_command"]
+    run(*shlex.split(advised.replace("A,B", "x"))[1:], cwd=points.parent)
+    assert report("status", points.parent / "NEW_TABLE")["indexed"]["rows"] == 10_000
+
+
 def test_bad_input(points, tmp_path):
     output = ["--output", tmp_path / "a.html"]
     assert "no column" in error("map", points, "--axes", "x,w", *output, code=2)

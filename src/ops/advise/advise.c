@@ -11,7 +11,7 @@
 
 typedef struct {
     mdr_advice advice; /* First, so that the caller's pointer is to the whole. */
-    const char *arguments[8];
+    const char *arguments[9];
     mdr_arena arena;
 } owned_advice;
 
@@ -111,13 +111,18 @@ static bool conclude(consultation *self) {
         return true;
     }
     bool is_converted = mdr_revision_last_id(self->inventory.snapshot) > 0;
+    bool is_loose = self->inventory.is_loose;
     if (best->by_page >= WORTH_REWRITING * advice->share_read_by_cube_now)
         advice->advice = "The files already suit these queries about as well as any choice would.";
+    else if (is_loose)
+        advice->advice = "Copy the rows into a table.";
     else if (is_converted)
         advice->advice = "Alter the table, and then rewrite it with optimize --full.";
     else
         advice->advice = "Convert the table, and then optimize it.";
-    return suggest(self, is_converted ? "alter" : "convert");
+    if (!is_loose) return suggest(self, is_converted ? "alter" : "convert");
+    self->owned->arguments[advice->next_argument_count++] = "append";
+    return suggest(self, "NEW_TABLE");
 }
 
 static mdr_status consult(consultation *self, const mdr_table *table, mdr_error *err) {

@@ -8,6 +8,12 @@ mdr_status mdr_inventory_take(mdr_inventory *inventory, const mdr_table *table, 
     *inventory = (mdr_inventory){0};
     if (version < MDR_LATEST) return mdr_fail(err, MDR_INVALID, "a version cannot be negative");
     MDR_TRY(mdr_snapshot_of_anything(&inventory->snapshot, table, version, err));
+    if (!inventory->snapshot->log) {
+        mdr_entry entry = MDR_STORAGE_ENTRY_INIT;
+        mdr_status found = mdr_store_stat(mdr_store_plain(table->store), table->root, &entry, err);
+        if (found != MDR_OK && found != MDR_NOT_FOUND) return found;
+        inventory->is_loose = found != MDR_OK || !entry.is_folder;
+    }
     MDR_TRY(mdr_survey_filter(&inventory->filter, &inventory->verdicts, inventory->snapshot, where,
                               err));
     return mdr_survey_all_rows(&inventory->rows, inventory->snapshot, inventory->verdicts,

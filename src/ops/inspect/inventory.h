@@ -9,6 +9,7 @@ typedef struct {
     mdr_filter *filter;    /* Or NULL. */
     mdr_verdict *verdicts; /* By file of the snapshot. NONE leaves it out. */
     uint64_t *rows;        /* The same. 0 for a file that is left out. */
+    bool is_loose;         /* A file or glob, which cannot be converted. */
     mdr_arena arena;
 } mdr_inventory;
 

@@ -228,6 +228,11 @@ static const char *advise(assessment *state) {
     if (snapshot->log &&
         mdr_snapshot_check_writable(snapshot, MDR_WRITE_REORDER, &refusal) != MDR_OK)
         return keep(state, refusal.message);
+    if (state->inventory.is_loose) {
+        add_argument(state, "append");
+        suggest(state, "NEW_TABLE", "--columns", "A,B");
+        return "Not a table: copy the rows into one, naming the columns that you filter on.";
+    }
     if (state->report->revision == 0) {
         suggest(state, "convert", "--columns", "A,B");
         return "Not a Meander table yet: convert it, naming the columns that you filter on.";
