@@ -27,10 +27,10 @@ mdr_status mdr_revision_check_format(const mdr_snapshot *snapshot, mdr_error *er
  * index column is gone. Checks the format too. */
 mdr_status mdr_revision_current(mdr_revision *out, const mdr_snapshot *snapshot, mdr_error *err);
 
-/* The revision that `options` (or NULL) ask for, with the next id. What they leave out comes from
- * the current revision or the defaults. */
+/* The revision that the options `given` (or NULL) ask for, with the next id. What they leave out
+ * comes from the current revision or the defaults. */
 mdr_status mdr_revision_choose(mdr_revision *out, const mdr_snapshot *snapshot,
-                               const mdr_layout_options *options, mdr_error *err);
+                               const mdr_layout_options *given, mdr_error *err);
 
 bool mdr_revision_equal(const mdr_revision *a, const mdr_revision *b); /* Whatever their ids. */
 
