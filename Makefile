@@ -16,6 +16,7 @@ export MEANDER_BUILD = $(abspath $(BUILD))
 need := scripts/packages.sh
 compile = cmake --build $(BUILD) --parallel $(JOBS)
 quick_build := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-O1
+threaded_tests := test_append test_merge test_sorter test_spool test_storage test_turns
 pytest = $(VENV)/bin/python -m pytest
 sources = $(sort $(shell find . \( -name '.?*' -o -path './build*' -o -path './$(VENV)' \) -prune \
                               -o -name '$(1)' -print))
@@ -23,7 +24,7 @@ c_files = $(call sources,*.[ch])
 python_files = $(call sources,*.py) $(call sources,*.pyi)
 
 .NOTPARALLEL:
-.PHONY: all everything configure venv test-tools test test-services test-threads fuzz demo bench install \
+.PHONY: all everything configure venv test-tools test test-services test-threads fuzz names demo bench install \
         lint lint-format lint-python lint-c format clean help
 
 all: configure ## Build the program, build/meander
@@ -54,11 +55,12 @@ test-services: test-tools venv everything ## Run the tests that need servers; AR
 	$(if $(wildcard tests/services/test_*.py),$(pytest) --verbose tests/services $(ARGS),\
 	    @echo "tests/services holds no tests")
 
-test-threads: test-tools venv ## Run the tests that use threads under ThreadSanitizer
-	@$(MAKE) --no-print-directory everything BUILD=build-threads \
-	    CMAKE_FLAGS="$(quick_build) -DMEANDER_SANITIZE=thread"
-	cd build-threads && ctest --parallel $(JOBS) --output-on-failure -E 'fuzz|sweeps'
-	MEANDER_BUILD=$(abspath build-threads) $(pytest) -n auto tests/python/test_threads.py $(ARGS)
+test-threads: test-tools venv ## Look for data races with ThreadSanitizer
+	@CMAKE_GENERATOR=Ninja cmake -S . -B build-threads $(quick_build) \
+	    -DMEANDER_SANITIZE=thread >/dev/null
+	@cmake --build build-threads --parallel $(JOBS) --target meander_cli $(threaded_tests)
+	cd build-threads && ctest --parallel $(JOBS) --output-on-failure -R '$(subst $() ,|,$(threaded_tests))'
+	MEANDER_BUILD=$(abspath build-threads) $(pytest) -n auto tests/python/test_threads.py
 
 fuzz: venv all ## Fuzz each parser for FUZZ_SECONDS (600); ARGS go to tests/fuzz/run.py
 	@$(need) fuzz
@@ -66,6 +68,9 @@ fuzz: venv all ## Fuzz each parser for FUZZ_SECONDS (600); ARGS go to tests/fuzz
 	    -DCMAKE_C_FLAGS=-fsanitize=fuzzer-no-link -DMEANDER_SANITIZE=address,undefined >/dev/null
 	@cmake --build build-fuzz --parallel $(JOBS) --target fuzzers
 	$(VENV)/bin/python tests/fuzz/run.py build-fuzz --seconds $(FUZZ_SECONDS) --jobs $(JOBS) $(ARGS)
+
+names: venv everything ## Add new public names to the list that the tests hold us to
+	$(VENV)/bin/python tests/python/public_names.py
 
 demo: ## Cluster a generated table, and show what a query reads before and after
 	@$(need) build python

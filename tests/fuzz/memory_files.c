@@ -1,25 +1,29 @@
 #include "memory_files.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/text.h"
 
-enum { MAX_FILES = 32, MAX_LOCATION_BYTES = 256 };
+enum { MAX_FILES = 256, MAX_LOCATION_BYTES = 256 };
 
 typedef struct {
     char location[MAX_LOCATION_BYTES];
     mdr_bytes content;
+    mdr_buffer written;
+    bool exists; /* Not before it is finished, nor after it is removed. */
 } memory_file;
 
 static memory_file files[MAX_FILES];
-static size_t file_count;
+static size_t file_count, kept_count;
 
-static void add(mdr_bytes location, mdr_bytes content) {
-    if (file_count == MAX_FILES) return;
+static memory_file *add(mdr_bytes location, mdr_bytes content) {
+    if (file_count == MAX_FILES) return NULL;
     memory_file *file = &files[file_count++];
+    *file = (memory_file){.content = content, .exists = true};
     snprintf(file->location, sizeof file->location, "%.*s", (int)location.size,
              (const char *)location.data);
-    file->content = content;
+    return file;
 }
 
 void memory_files_add(const char *location, mdr_bytes content) {
@@ -43,13 +47,17 @@ void memory_files_unpack(mdr_bytes archive) {
     }
 }
 
+void memory_files_keep(void) {
+    kept_count = file_count;
+}
+
 void memory_files_clear(void) {
-    file_count = 0;
+    while (file_count > kept_count) mdr_buffer_free(&files[--file_count].written);
 }
 
 static memory_file *find(const char *location) {
     for (size_t i = 0; i < file_count; i++)
-        if (strcmp(files[i].location, location) == 0) return &files[i];
+        if (files[i].exists && strcmp(files[i].location, location) == 0) return &files[i];
     return NULL;
 }
 
@@ -57,7 +65,7 @@ static memory_file *find(const char *location) {
 static const char *below(const memory_file *file, const char *folder) {
     size_t size = strlen(folder);
     bool is_below = mdr_starts_with(file->location, folder) && file->location[size] == '/';
-    return is_below ? file->location + size + 1 : NULL;
+    return file->exists && is_below ? file->location + size + 1 : NULL;
 }
 
 static mdr_status missing(const char *location, mdr_error *err) {
@@ -111,31 +119,50 @@ static mdr_status describe(void *state, const char *location, mdr_storage_entry 
     return file || entry->is_folder ? MDR_OK : missing(location, err);
 }
 
-static mdr_status refuse(mdr_error *err) {
-    return mdr_fail(err, MDR_IO, "the files in memory are read-only");
-}
-
 static mdr_status create_file(void *state, const char *location, void **out, mdr_error *err) {
-    return refuse(err);
+    if (find(location)) return mdr_fail(err, MDR_EXISTS, "%s exists", location);
+    memory_file *file = *out = add(mdr_bytes_of(location), (mdr_bytes){0});
+    if (!file) return mdr_fail(err, MDR_IO, "there is no room for %s", location);
+    file->exists = false;
+    return MDR_OK;
 }
 
 static mdr_status write_file(void *state, void *output, const void *data, size_t size,
                              mdr_error *err) {
-    return refuse(err);
+    memory_file *file = output;
+    mdr_buffer_append(&file->written, data, size);
+    return mdr_buffer_status(&file->written, err);
 }
 
 static mdr_status finish_file(void *state, void *output, uint64_t *size, mdr_properties *metadata,
                               mdr_error *err) {
-    return refuse(err);
+    memory_file *file = output;
+    file->content = mdr_buffer_bytes(&file->written);
+    file->exists = true;
+    *size = file->content.size;
+    *metadata = (mdr_properties){0};
+    return MDR_OK;
 }
 
 static mdr_status remove_file(void *state, const char *location, mdr_error *err) {
-    return refuse(err);
+    memory_file *file = find(location);
+    if (file && file < files + kept_count) abort(); /* No input may cost a committed file. */
+    if (file) file->exists = false;
+    return MDR_OK;
+}
+
+static mdr_status put_if_absent(void *state, const char *location, const void *data, size_t size,
+                                mdr_error *err) {
+    void *file;
+    MDR_TRY(create_file(state, location, &file, err));
+    MDR_TRY(write_file(state, file, data, size, err));
+    return finish_file(state, file, &(uint64_t){0}, &(mdr_properties){0}, err);
 }
 
 static mdr_status put_file(void *state, const char *location, const void *data, size_t size,
                            mdr_error *err) {
-    return refuse(err);
+    MDR_TRY(remove_file(state, location, err));
+    return put_if_absent(state, location, data, size, err);
 }
 
 static void close_file(void *state, void *file) {}
@@ -154,7 +181,7 @@ static mdr_status create(void *state, const mdr_storage_request *request,
                                        .stat = describe,
                                        .remove = remove_file,
                                        .put = put_file,
-                                       .put_if_absent = put_file};
+                                       .put_if_absent = put_if_absent};
     return MDR_OK;
 }
 

@@ -4,6 +4,7 @@ import base64
 import datetime as dt
 import gzip
 import io
+import itertools
 import json
 import struct
 import tempfile
@@ -159,6 +160,8 @@ def all_seeds(folder):
     yield from (("deletion_vector", content) for content in bitmaps())
     yield from (("filter", text) for text in FILTERS)
     yield from (("glob", text) for text in GLOBS)
+    for operation, message in itertools.product(range(5), range(12)):
+        yield "tasks", bytes([operation, message, 0, 9, 0, 1])
     for table in make_tables(folder, rows):
         yield from table_seeds(table)
     yield from text_seeds(folder / "wide")

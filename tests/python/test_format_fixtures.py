@@ -1,0 +1,67 @@
+"""The committed tables of each format version still open, verify and take every kind of write."""
+
+import shutil
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+from format_fixtures import (
+    LAYOUTS,
+    copy_index,
+    first_ids,
+    key_option,
+    rows,
+    stored_rows,
+    write_rows,
+)
+from support import ROOT, assert_same_rows, delta_rows, report, run, scan
+
+FIXTURES = ROOT / "tests" / "fixtures"
+pytestmark = pytest.mark.parametrize("version", sorted(path.name for path in FIXTURES.iterdir()))
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_table(tmp_path, version, name):
+    table, key = shutil.copytree(FIXTURES / version / name, tmp_path / name), key_option(tmp_path)
+    path, expected = tmp_path / "rows.parquet", stored_rows(name)
+    assert report("verify", table, *key)["rows"] == len(expected)
+    assert_same_rows(scan(table, *key), expected)
+    assert_same_rows(scan(table, "--where", "x > 15", *key), expected.filter(pc.field("x") > 15))
+    status = report("status", table, *key)
+    assert status["columns"] == LAYOUTS[name][1].split(",")
+    assert status["indexed"]["rows"] == len(first_ids(name)) - 1
+    if name == "sampled":
+        assert report("explain", table, "--sample", 0.1)["rows_read"] < len(first_ids(name)) / 4
+
+    write_rows(path, range(6000, 6300))
+    assert not report("append", table, path, "--txn", "feed:1", *key)["committed"]
+    run("append", table, path, *key)
+    by_grid = ",".join(["id", *(c for c in status["columns"] if c != "id" and "." not in c)])
+    merged = report("merge", table, write_rows(path, [5, 5005, 7000], 2), "--on", by_grid, *key)
+    assert (merged["rows_updated"], merged["rows_inserted"]) == (2, 1)
+    run("optimize", table, *key)
+    run("verify", table, *key)
+    run("optimize", table, "--full", *key)
+    run("vacuum", table, "--retain", 0, "--force", *key)
+
+    kept = expected.filter(~pc.field("id").isin([5, 5005]))
+    expected = pa.concat_tables([kept, rows(range(6000, 6300)), rows([5, 5005, 7000], 2)])
+    assert report("verify", table, *key)["rows"] == len(expected)
+    assert report("status", table, *key)["staging"]["files"] == 0
+    assert_same_rows(scan(table, *key) if name == "encrypted" else delta_rows(table), expected)
+
+
+def test_index(tmp_path, version):
+    index, source = copy_index(FIXTURES / version, tmp_path)
+    columns = ["id", "x", "word"]
+    run("verify", index)
+    assert_same_rows(scan(index).select(columns), rows(range(300)).select(columns))
+
+    (source / "a.parquet").unlink()
+    write_rows(source / "d.parquet", range(300, 350))
+    refreshed = report("index", "refresh", index)
+    assert (refreshed["sources_removed"], refreshed["sources_added"]) == (1, 2)
+    run("optimize", index, "--full")
+    run("vacuum", index, "--retain", 0, "--force")
+    run("verify", index)
+    assert_same_rows(delta_rows(index).select(columns), rows(range(100, 350)).select(columns))
