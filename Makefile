@@ -65,7 +65,8 @@ test-threads: test-tools venv ## Look for data races with ThreadSanitizer
 fuzz: venv all ## Fuzz each parser for FUZZ_SECONDS (600); ARGS go to tests/fuzz/run.py
 	@$(need) fuzz
 	@CC=clang CMAKE_GENERATOR=Ninja cmake -S . -B build-fuzz $(quick_build) -DMEANDER_FUZZ=ON \
-	    -DCMAKE_C_FLAGS=-fsanitize=fuzzer-no-link -DMEANDER_SANITIZE=address,undefined >/dev/null
+	    -DCMAKE_C_FLAGS="-fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth" \
+	    -DMEANDER_SANITIZE=address,undefined >/dev/null
 	@cmake --build build-fuzz --parallel $(JOBS) --target fuzzers
 	$(VENV)/bin/python tests/fuzz/run.py build-fuzz --seconds $(FUZZ_SECONDS) --jobs $(JOBS) $(ARGS)
 

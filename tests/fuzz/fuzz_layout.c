@@ -29,9 +29,8 @@ static void read_tags(mdr_bytes lines) {
         tags[count].value = lines.size ? fuzz_take_line(&lines) : NULL;
     }
     mdr_placement placement;
-    char next[MDR_RUN_ID_SIZE];
     if (mdr_placement_from_tags(&placement, (mdr_properties){tags, count}))
-        SUCCEEDS(mdr_run_id_create(next, placement.run, &fuzz_error));
+        REQUIRE(strlen(placement.run) < MDR_RUN_ID_SIZE);
 }
 
 void fuzz(mdr_bytes input) {

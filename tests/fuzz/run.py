@@ -15,16 +15,19 @@ sys.path.append(str(HERE.parent / "python"))
 
 from seeds import MAX_BYTES, write_seeds  # noqa: E402
 
+BRIEF_RUNS = 2000
 TARGETS = sorted(path.stem.removeprefix("fuzz_") for path in HERE.glob("fuzz_*.c"))
 
 
 def fuzz(target, options):
     """Run one target until its time is up or an input fails. Return whether none did."""
     log = options.build / f"{target}.log"
-    command = [options.build / "tests" / f"fuzz_{target}", options.build / "corpus" / target]
+    command = [options.build / "tests" / f"fuzz_{target}", options.corpus / target]
     command += [folder for folder in [HERE / "findings" / target] if folder.is_dir()]
-    command += [f"-max_total_time={options.seconds}", f"-seed={options.seed}", "-timeout=60"]
-    command += [f"-max_len={MAX_BYTES}", "-print_final_stats=1"]
+    # Comparisons would feed addresses, which differ from run to run, into the mutations.
+    brief = [f"-runs={BRIEF_RUNS}", "-seed=1", "-reload=0", "-use_cmp=0"]
+    command += brief if options.brief else [f"-max_total_time={options.seconds}"]
+    command += [f"-max_len={MAX_BYTES}", "-timeout=60", "-print_final_stats=1"]
     command += [f"-artifact_prefix={options.build}/{target}-"]
     started = time.monotonic()
     with log.open("w") as output:
@@ -48,14 +51,15 @@ def main():
     parser.add_argument("build", type=Path, help="a build folder made with MEANDER_FUZZ")
     parser.add_argument("targets", nargs="*", help=f"any of {', '.join(TARGETS)}; default: all")
     parser.add_argument("--seconds", type=int, default=600, help="for each target")
-    parser.add_argument("--seed", type=int, default=0, help="start afresh from this random seed")
+    parser.add_argument("--brief", action="store_true", help="a short search from a fixed seed")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_intermixed_args()
     if unknown := set(options.targets) - set(TARGETS):
         parser.error(f"no target named {unknown.pop()}")
-    if options.seed:
-        shutil.rmtree(options.build / "corpus", ignore_errors=True)
-    write_seeds(options.build / "corpus")
+    options.corpus = options.build / ("brief-corpus" if options.brief else "corpus")
+    if options.brief:
+        shutil.rmtree(options.corpus, ignore_errors=True)
+    write_seeds(options.corpus)
     with ThreadPoolExecutor(options.jobs) as pool:
         passed = list(pool.map(lambda target: fuzz(target, options), options.targets or TARGETS))
     return 0 if all(passed) else 1

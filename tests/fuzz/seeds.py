@@ -1,4 +1,7 @@
-"""First inputs for the fuzz targets, from the tests' generators and from Meander's own output."""
+"""First inputs for the fuzz targets, from the tests' generators and from Meander's own output.
+
+They are the same on every run, so that a fixed random seed repeats a search.
+"""
 
 import base64
 import datetime as dt
@@ -6,6 +9,8 @@ import gzip
 import io
 import itertools
 import json
+import os
+import re
 import struct
 import tempfile
 from pathlib import Path
@@ -13,11 +18,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 from delta_logs import actions, commits, golden
-from deltalake import DeltaTable, write_deltalake
 from support import SHARED, run
 from test_parquet_read import LAYOUTS, sample_rows
 
 MAX_BYTES = 32768
+STEADILY = ("--seed", 1, "--threads", 1)
 GOLDEN = [
     "data-reader-partition-values",
     "data-skipping-basic-stats-all-types-checkpoint",
@@ -87,6 +92,20 @@ def archives(table):
     return [b" " * padding + whole for padding in range(5)]
 
 
+def settle(table):
+    """Replace the random names and the times in a table of one commit with fixed ones."""
+    [commit] = commits(table)
+    text = commit.read_text().replace(str(table.parent), "")
+    for number, uuid in enumerate(dict.fromkeys(re.findall(r"\w{8}(?:-\w{4}){3}-\w{12}", text))):
+        fixed = f"00000000-0000-4000-8000-{number:012}"
+        text = text.replace(uuid, fixed)
+        for path in list(table.rglob(f"*{uuid}*")):
+            path.rename(path.with_name(path.name.replace(uuid, fixed)))
+    text = re.sub(r'"[0-9a-f]{32}"', f'"{1:032}"', text)
+    commit.write_text(re.sub(r'(?<=":)\d{13}\b', "1700000000000", text))
+    return table
+
+
 def make_tables(folder, rows):
     days = [dt.date(2001, 3, 1 + row % 9) for row in range(len(rows))]
     rows = rows.append_column("day", pa.array(days))
@@ -105,17 +124,24 @@ def make_tables(folder, rows):
         ),
     }.items():
         pq.write_table(content, folder / "rows.parquet")
-        run("append", folder / name, folder / "rows.parquet", *flags, "--compression", "none")
-        yield folder / name
+        run(
+            "append",
+            folder / name,
+            folder / "rows.parquet",
+            *flags,
+            "--compression",
+            "none",
+            *STEADILY,
+        )
+        yield settle(folder / name)
     (folder / "source" / "k=1").mkdir(parents=True)
     for name in "abc":
-        pq.write_table(narrow.slice(0, 3), folder / "source" / "k=1" / f"{name}.parquet")
+        path = folder / "source" / "k=1" / f"{name}.parquet"
+        pq.write_table(narrow.slice(0, 3), path)
+        os.utime(path, (1, 1))
     flags = ["--source", folder / "source", "--columns", "i64", "--exclude", "*.tmp"]
-    run("index", "create", folder / "index", *flags)
-    yield folder / "index"
-    write_deltalake(folder / "other", narrow.slice(0, 5), partition_by=["day"])
-    DeltaTable(folder / "other").create_checkpoint()
-    yield folder / "other"
+    run("index", "create", folder / "index", *flags, *STEADILY)
+    yield settle(folder / "index")
     if (SHARED / "data").is_dir():
         yield from (golden(SHARED, name, folder) for name in GOLDEN)
 
@@ -143,7 +169,7 @@ def table_seeds(table):
 
 def text_seeds(table):
     for form in ("csv", "jsonl"):
-        text = run("scan", table, "--format", form, "--limit", 3).stdout
+        text = run("scan", table, "--format", form, "--limit", 3, *STEADILY).stdout
         yield from ((form, text + "\n" * padding) for padding in range(4))
         yield form, text.encode("utf-16")
         yield form, gzip.compress(text.encode(), mtime=0)

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
-from support import assert_same_rows, delta_rows, report, run, scan
+from support import assert_same_rows, delta_rows, error, report, run, scan
 
 CROWDED = ("--threads", 4, "--memory", "16MiB")
 LAYOUT = ("--columns", "x,word", "--cube-size", 4000, "--file-size", "300KB")
@@ -35,6 +35,8 @@ def test_optimize_spills_and_scans(tmp_path):
     table = write_files(tmp_path / "t", rows, 6)
     run("convert", table, *LAYOUT, *CROWDED)
     run("optimize", table, "--fraction", 0.2, *CROWDED)
+    nowhere = tmp_path / "nowhere"
+    assert "nowhere" in error("optimize", table, "--full", "--temp-dir", nowhere, *CROWDED, code=1)
     run("optimize", table, "--full", *CROWDED)
     assert_same_rows(scan(table, *CROWDED), rows)
     lines = run("scan", table, "--where", "x > 1", "--format", "jsonl", *CROWDED).stdout
