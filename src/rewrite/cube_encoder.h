@@ -20,7 +20,7 @@ typedef struct {
     mdr_compression compression;
     uint64_t cube_size;
     bool has_dealt_keys;  /* No cube then crosses from one tier to the next. */
-    uint64_t chunk_bytes; /* A cube ends early when its largest column would pass this. */
+    uint64_t chunk_bytes; /* Unless 0, a cube ends early when one column would pass this. */
 
     mdr_guard guard; /* Has tallied every row encoded. */
     mdr_group_encoder *groups;

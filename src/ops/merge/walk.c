@@ -252,15 +252,15 @@ mdr_status mdr_patch_walk(mdr_patch_job *job, mdr_error *err) {
     const mdr_change *change = job->plan->change;
     const mdr_snapshot *table = change->table;
     mdr_compression compression = change->revision.compression;
-    walker walk = {
-        job, change, table->data_schema, mdr_calloc(job->task->count, sizeof *walk.files),
-        .most_held_bytes = MDR_MIN(job->resources.memory_bytes / 8, MDR_GROUP_BYTES),
-        /* What is held is already within the budget. */
-        .encoder = {table->session, compression, MDR_GROUP_ROWS, .chunk_bytes = UINT64_MAX},
-        .writer = {.snapshot = table,
-                   .partition_values = job->task->partition_values,
-                   .compression = compression,
-                   .taker = job->taker}};
+    walker walk = {job, change, table->data_schema,
+                   mdr_calloc(job->task->count, sizeof *walk.files),
+                   .most_held_bytes = MDR_MIN(job->resources.memory_bytes / 8, MDR_GROUP_BYTES),
+                   /* What is held is already within the budget. */
+                   .encoder = {table->session, compression, MDR_GROUP_ROWS},
+                   .writer = {.snapshot = table,
+                              .partition_values = job->task->partition_values,
+                              .compression = compression,
+                              .taker = job->taker}};
     if (!walk.files) return mdr_no_memory(err);
     mdr_status status = walk_files(&walk, err);
     mdr_run_writer_free(&walk.writer);
