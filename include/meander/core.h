@@ -98,6 +98,8 @@ typedef struct {
     void (*warning)(void *callback_state, const char *message);
     bool (*cancelled)(void *callback_state); /* Polled often. True ends in MDR_CANCELLED. */
     void *callback_state;
+
+    const struct mdr_runner *runner; /* Or NULL. See tasks.h. It must outlive the session. */
 } mdr_session_options;
 #define MDR_SESSION_OPTIONS_INIT MDR_INIT(mdr_session_options)
 

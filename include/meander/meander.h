@@ -17,6 +17,7 @@
 #include <meander/scan.h>
 #include <meander/storage.h>
 #include <meander/table.h>
+#include <meander/tasks.h>
 #include <meander/verify.h>
 
 #endif

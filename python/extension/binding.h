@@ -122,6 +122,9 @@ PyObject *bind_take(bind_call *call, const char *name);
 bool bind_read(bind_call *call, void *options, const bind_field *fields);
 bool bind_read_layout(bind_call *call, mdr_layout_options *layout);
 bool bind_read_input(bind_call *call, mdr_input *input);
+bool bind_read_scan(bind_call *call, mdr_scan_options *options);
+/* Without the keyword `runner`, it has no `run`. */
+bool bind_read_runner(bind_call *call, mdr_runner *runner);
 
 /* Evaluates a call of the library without the GIL, and raises its failure. A keyword that nothing
  * has read is an error first. */
@@ -153,7 +156,8 @@ typedef struct {
 } bind_operation;
 
 extern const bind_operation bind_write_operations[], bind_row_operations[], bind_index_operations[],
-    bind_inspect_operations[], bind_scan_operations[], bind_storage_operations[];
+    bind_inspect_operations[], bind_scan_operations[], bind_storage_operations[],
+    bind_task_operations[];
 extern PyMethodDef bind_session_functions[], bind_call_functions[], bind_stream_functions[],
     bind_provider_functions[], bind_inner_functions[];
 
@@ -161,6 +165,13 @@ extern PyMethodDef bind_session_functions[], bind_call_functions[], bind_stream_
 
 /* Opens a session from the call's keywords, and returns its capsule. */
 PyObject *bind_open_session(bind_call *call);
+/* Takes over a scan of the call's session, and returns its capsule and its version. */
+PyObject *bind_scan(bind_call *call, mdr_scan *scan);
+/* An mdr_merge_function whose state is a Python function. */
+mdr_status bind_merge_function(void *function, const struct ArrowSchema *schema,
+                               struct ArrowArray *stored, struct ArrowArray *incoming,
+                               struct ArrowSchema *merged_schema, struct ArrowArray *merged,
+                               mdr_error *err);
 /* A stream of the scan in a capsule, which keeps `owner` alive and may be used with or without the
  * GIL. */
 PyObject *bind_scan_stream(mdr_scan *scan, bind_session *session, PyObject *owner);

@@ -51,13 +51,10 @@ PyObject *bind_with_items(PyObject *result, const char *key, bind_call *call) {
 }
 
 static const bind_operation *find_operation(const char *name) {
-    static const bind_operation *const tables[] = {bind_write_operations,
-                                                   bind_row_operations,
-                                                   bind_index_operations,
-                                                   bind_inspect_operations,
-                                                   bind_scan_operations,
-                                                   bind_storage_operations,
-                                                   NULL};
+    static const bind_operation *const tables[] = {bind_write_operations, bind_row_operations,
+                                                   bind_index_operations, bind_inspect_operations,
+                                                   bind_scan_operations,  bind_storage_operations,
+                                                   bind_task_operations,  NULL};
     for (const bind_operation *const *table = tables; *table; table++)
         for (const bind_operation *operation = *table; operation->name; operation++)
             if (strcmp(operation->name, name) == 0) return operation;

@@ -75,10 +75,10 @@ static void take_batch(struct ArrowSchema *schema, struct ArrowArray *array, PyO
     given->release = NULL;
 }
 
-static mdr_status combine_in_python(void *function, const struct ArrowSchema *schema,
-                                    struct ArrowArray *stored, struct ArrowArray *incoming,
-                                    struct ArrowSchema *merged_schema, struct ArrowArray *merged,
-                                    mdr_error *err) {
+mdr_status bind_merge_function(void *function, const struct ArrowSchema *schema,
+                               struct ArrowArray *stored, struct ArrowArray *incoming,
+                               struct ArrowSchema *merged_schema, struct ArrowArray *merged,
+                               mdr_error *err) {
     bind_gil gil;
     if (!bind_enter(&gil, NULL)) return bind_leave(&gil, err);
     PyObject *first = bind_batch(schema, stored);
@@ -120,7 +120,7 @@ static PyObject *merge(bind_call *call) {
     options.new_column = collect_column;
     options.new_column_state = call;
     if (!(options.function_state = bind_take(call, "function"))) return NULL;
-    if (options.function_state != Py_None) options.function = combine_in_python;
+    if (options.function_state != Py_None) options.function = bind_merge_function;
     if (!bind_read_input(call, &input) || !bind_read(call, &options, option_fields) ||
         !BIND_RUN(call, mdr_table_merge(call->table, &input, &options, &result, &call->err)))
         return NULL;

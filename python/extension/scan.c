@@ -12,7 +12,7 @@ static void close_scan(PyObject *capsule) {
     Py_DECREF((PyObject *)PyCapsule_GetContext(capsule));
 }
 
-static PyObject *make_scan(bind_call *call) {
+bool bind_read_scan(bind_call *call, mdr_scan_options *options) {
     static const bind_field option_fields[] = {
         FIELD(mdr_scan_options, where),
         {"select", BIND_TEXTS, offsetof(mdr_scan_options, select),
@@ -25,11 +25,11 @@ static PyObject *make_scan(bind_call *call) {
          offsetof(mdr_scan_options, pattern_count), .nonzero = true},
         {0},
     };
-    mdr_scan_options options = MDR_SCAN_OPTIONS_INIT;
-    mdr_scan *scan;
-    if (!bind_read(call, &options, option_fields) ||
-        !BIND_RUN(call, mdr_table_scan(&scan, call->table, &options, &call->err)))
-        return NULL;
+    *options = (mdr_scan_options)MDR_SCAN_OPTIONS_INIT;
+    return bind_read(call, options, option_fields);
+}
+
+PyObject *bind_scan(bind_call *call, mdr_scan *scan) {
     PyObject *capsule = PyCapsule_New(scan, capsule_name, close_scan);
     if (!capsule) {
         mdr_scan_close(scan);
@@ -37,6 +37,15 @@ static PyObject *make_scan(bind_call *call) {
     }
     PyCapsule_SetContext(capsule, Py_NewRef(call->session_capsule));
     return Py_BuildValue("(NL)", capsule, (long long)mdr_scan_version(scan));
+}
+
+static PyObject *make_scan(bind_call *call) {
+    mdr_scan_options options;
+    mdr_scan *scan;
+    if (!bind_read_scan(call, &options) ||
+        !BIND_RUN(call, mdr_table_scan(&scan, call->table, &options, &call->err)))
+        return NULL;
+    return bind_scan(call, scan);
 }
 
 static mdr_scan *take_scan(bind_call *call) {

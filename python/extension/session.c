@@ -9,6 +9,8 @@ static const char capsule_name[] = "meander.session";
 struct bind_session {
     mdr_session *handle;
     atomic_int cancellations;
+    mdr_runner runner;
+    PyObject *kept;             /* What the runner points into. */
     PyObject *warnings, *cause; /* Guarded by the GIL. */
 
     pthread_mutex_t lock; /* Guards the rest. Never held while waiting for the GIL. */
@@ -79,6 +81,7 @@ static void close_session(PyObject *capsule) {
     pthread_mutex_destroy(&session->lock);
     Py_XDECREF(session->warnings);
     Py_XDECREF(session->cause);
+    Py_XDECREF(session->kept);
     free(session);
 }
 
@@ -106,7 +109,13 @@ PyObject *bind_open_session(bind_call *call) {
     options.warning = note_warning;
     options.cancelled = is_cancelled;
     options.callback_state = session;
-    if (!(session->warnings = PyList_New(0)) || !bind_read(call, &options, session_options) ||
+    bool has_read = bind_read_runner(call, &session->runner);
+    if (session->runner.run) {
+        options.runner = &session->runner;
+        session->kept = Py_NewRef(call->kept);
+    }
+    if (!has_read || !(session->warnings = PyList_New(0)) ||
+        !bind_read(call, &options, session_options) ||
         !BIND_RUN(call, mdr_session_open(&session->handle, &options, &call->err)))
         Py_CLEAR(capsule);
     return capsule;

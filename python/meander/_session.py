@@ -18,17 +18,20 @@ from .progress import Progress, _Display
 from .results import IOCounts
 
 _STEP_SECONDS = 0.1
+# For one call on a cluster; see _tasks.py.
+RUNNER_SETTINGS = ("runner", "workers", "task_size", "resumes")
 
 
 def split_settings(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The keywords that are settings, and the others."""
     others = dict(keywords)
-    return {name: others.pop(name) for name in Settings.__optional_keys__ if name in others}, others
+    names = [*Settings.__optional_keys__, *(RUNNER_SETTINGS if "runner" in others else ())]
+    return {name: others.pop(name) for name in names if name in others}, others
 
 
 def _warn_caller(message: str) -> None:
     level, frame = 1, inspect.currentframe()
-    while frame and frame.f_globals.get("__package__") == __package__:
+    while frame and (frame.f_globals.get("__package__") or "").partition(".")[0] == __package__:
         level, frame = level + 1, frame.f_back
     warnings.warn(message, MeanderWarning, stacklevel=level)
 
@@ -74,6 +77,8 @@ class Session:
         if not (progress is None or isinstance(progress, bool) or callable(progress)):
             raise TypeError("progress must be True, False or a function")
         self._progress = _Display() if progress is True else progress
+        # A runner waits for its cluster on the calling thread, where Ctrl-C reaches it.
+        self._runs_here = "runner" in settings
         self.handle = _native.open_session(settings)
 
     def call(self, operation: str, /, **keywords: Any) -> Any:
@@ -101,7 +106,7 @@ class Session:
 
     def _await(self, job: _Job) -> None:
         try:
-            job.start()
+            (job.run if self._runs_here else job.start)()
             while not job.ended.wait(_STEP_SECONDS):
                 self.relay_progress()
             self.relay_progress()
@@ -122,6 +127,10 @@ class Session:
     def end_progress(self) -> None:
         if isinstance(self._progress, _Display):
             self._progress.clear()
+
+    def take_warnings(self) -> list[str]:
+        waiting = _native.warnings(self.handle)
+        return [waiting.pop(0) for _ in range(len(waiting))]
 
     def relay_warnings(self) -> None:
         waiting = _native.warnings(self.handle)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import results
 from ._combine import Combine, MergeFunction, rules_of
-from ._session import Session, split_settings
+from ._session import RUNNER_SETTINGS, Session, split_settings
 from .arrow import Rows, _input_keywords
 from .errors import CorruptError, Error, InvalidError
 from .options import Duration, Layout, LayoutAndReading, Location, Names, Reading, Settings, Size
@@ -549,6 +549,7 @@ def create_index(
         skip_bad_files: Warn of a file that is damaged or has other types, instead of failing.
     """
     settings, others = split_settings(keywords)
+    others |= {name: settings.pop(name) for name in RUNNER_SETTINGS if name in settings}
     index = Table(location, **settings)
     done = index._run(
         "create_index",

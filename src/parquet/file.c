@@ -86,10 +86,20 @@ static mdr_status plan_index_blocks(open_file *self, mdr_error *err) {
 mdr_status mdr_parquet_open(mdr_parquet_file **out, mdr_store *store, const char *location,
                             uint64_t size, mdr_properties metadata, mdr_error *err) {
     *out = NULL;
+    mdr_file *file;
+    MDR_TRY(mdr_file_open(&file, store, location, size, metadata, err));
+    return mdr_parquet_of_file(out, file, err);
+}
+
+mdr_status mdr_parquet_of_file(mdr_parquet_file **out, mdr_file *file, mdr_error *err) {
+    *out = NULL;
     open_file *self = mdr_calloc(1, sizeof *self);
-    if (!self) return mdr_no_memory(err);
-    mdr_status status = mdr_file_open(&self->file.file, store, location, size, metadata, err);
-    if (status == MDR_OK) status = load_footer(self, location, err);
+    if (!self) {
+        mdr_file_close(file);
+        return mdr_no_memory(err);
+    }
+    self->file.file = file;
+    mdr_status status = load_footer(self, mdr_file_location(file), err);
     if (status == MDR_OK) status = plan_index_blocks(self, err);
     if (status == MDR_OK)
         *out = &self->file;

@@ -28,6 +28,8 @@ typedef struct {
 /* The first four arguments after `out` are mdr_file_open()'s. Reads no data page. */
 mdr_status mdr_parquet_open(mdr_parquet_file **out, mdr_store *store, const char *location,
                             uint64_t size, mdr_properties metadata, mdr_error *err);
+/* The same for a file that is open. It takes that over, also on failure. */
+mdr_status mdr_parquet_of_file(mdr_parquet_file **out, mdr_file *file, mdr_error *err);
 void mdr_parquet_close(mdr_parquet_file *file);
 
 /* A few bytes can claim, or really hold, gigabytes. This refuses `what` (such as "one row") when it

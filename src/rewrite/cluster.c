@@ -117,19 +117,24 @@ static mdr_status try_one_bucket(clustering *work, mdr_error *err) {
     return MDR_OK;
 }
 
-static mdr_status sort_in_buckets(clustering *work, mdr_error *err) {
+static mdr_status sample_for_grid(clustering *work, mdr_sample *sample, mdr_error *err) {
     const mdr_cluster_job *job = work->job;
     const mdr_schema *schema = job->snapshot->data_schema;
+    uint64_t cubes = mdr_revision_cube_count(job->revision, job->source->row_count,
+                                             (double)mdr_least_row_size(schema));
+    MDR_TRY(mdr_sample_source(sample, job->source, schema, &work->columns,
+                              mdr_sample_size(MDR_MAX(cubes, 64)), job->snapshot->session,
+                              job->resources, err));
+    return choose_grid(work, sample, sample->costs.row_bytes, err);
+}
+
+static mdr_status sort_in_buckets(clustering *work, mdr_error *err) {
+    const mdr_cluster_job *job = work->job;
     uint64_t rows = job->source->row_count;
-    uint64_t cubes =
-        mdr_revision_cube_count(job->revision, rows, (double)mdr_least_row_size(schema));
     mdr_sample sample = {0};
     mdr_splitters splitters = {0};
     mdr_status status;
-    MDR_CHECK(mdr_sample_source(&sample, job->source, schema, &work->columns,
-                                mdr_sample_size(MDR_MAX(cubes, 64)), job->snapshot->session,
-                                job->resources, err));
-    MDR_CHECK(choose_grid(work, &sample, sample.costs.row_bytes, err));
+    MDR_CHECK(sample_for_grid(work, &sample, err));
     set_budget(work, sample.costs);
     double bytes = (double)rows * (sample.costs.row_bytes + MDR_SORT_BYTES_PER_ROW);
     double share =
@@ -149,12 +154,16 @@ cleanup:
     return status;
 }
 
+static mdr_status name_run(char run[MDR_RUN_ID_SIZE], const mdr_cluster_job *job, mdr_error *err) {
+    mdr_placement newest;
+    bool has_newest = job->newest && mdr_file_placement(&newest, job->snapshot, job->newest);
+    return mdr_run_id_create(run, has_newest ? newest.run : NULL, err);
+}
+
 static mdr_status write_run(clustering *work, mdr_error *err) {
     const mdr_cluster_job *job = work->job;
     char run[MDR_RUN_ID_SIZE];
-    mdr_placement newest;
-    bool has_newest = job->newest && mdr_file_placement(&newest, job->snapshot, job->newest);
-    if (!job->run) MDR_TRY(mdr_run_id_create(run, has_newest ? newest.run : NULL, err));
+    if (!job->run) MDR_TRY(name_run(run, job, err));
     mdr_run_writer writer = {job->snapshot,
                              job->partition_values,
                              job->revision->id,
@@ -174,6 +183,7 @@ static mdr_status write_run(clustering *work, mdr_error *err) {
     mdr_tally written = {0};
     mdr_status status = mdr_roll_up(&writer, &options, &written, err);
     mdr_run_writer_free(&writer);
+    if (job->written) *job->written = written;
     return status == MDR_OK ? mdr_tally_check(work->read, written, err) : status;
 }
 
@@ -191,12 +201,15 @@ static mdr_status choose_tier_seed(uint64_t *seed, const mdr_cluster_job *job, m
     return MDR_OK;
 }
 
+static bool is_to_deal(const mdr_cluster_job *job) {
+    return job->revision->sampling && !job->run && job->source->row_count >= MDR_LEAST_DEALT_ROWS;
+}
+
 mdr_status mdr_cluster(const mdr_cluster_job *job, mdr_error *err) {
     clustering work = {job, mdr_revision_columns(job->revision)};
     work.sort = (mdr_sorter_options){job->snapshot->store, job->snapshot->data_schema, work.columns,
                                      .least_bucket_rows = job->revision->cube_size / 2};
-    work.deals =
-        job->revision->sampling && !job->run && job->source->row_count >= MDR_LEAST_DEALT_ROWS;
+    work.deals = is_to_deal(job);
     if (work.deals) MDR_TRY(choose_tier_seed(&work.tier_seed, job, err));
     mdr_status status = try_one_bucket(&work, err);
     if (status == MDR_OK && !work.sorter) status = sort_in_buckets(&work, err);
@@ -204,6 +217,40 @@ mdr_status mdr_cluster(const mdr_cluster_job *job, mdr_error *err) {
     mdr_sorted_rows_free(&work.loaded);
     mdr_sorter_close(work.sorter);
     mdr_grid_free(work.own_grid);
+    return status;
+}
+
+static bool split_at_tiers(mdr_splitters *splitters) {
+    for (unsigned tier = 1; tier < MDR_TIER_COUNT; tier++) {
+        uint64_t key = mdr_dealt_key(tier, 0);
+        size_t at = 0;
+        while (at < splitters->count && splitters->items[at] < key) at++;
+        if (at < splitters->count && splitters->items[at] == key) continue;
+        if (!MDR_ARRAY_PUSH(splitters, key)) return false;
+        uint64_t *place = splitters->items + at;
+        memmove(place + 1, place, (splitters->count - 1 - at) * sizeof key);
+        *place = key;
+    }
+    return true;
+}
+
+mdr_status mdr_cluster_divide(mdr_division *out, const mdr_cluster_job *job, double share,
+                              mdr_error *err) {
+    clustering work = {job, mdr_revision_columns(job->revision)};
+    mdr_sample sample = {0};
+    mdr_status status = sample_for_grid(&work, &sample, err);
+    out->grid = work.own_grid;
+    out->deals = is_to_deal(job);
+    MDR_CHECK(status);
+    MDR_CHECK(name_run(out->run, job, err));
+    share = MDR_MIN(MDR_MAX(share, 2.0 / MDR_MAX_SPLITTERS), 1);
+    MDR_CHECK(mdr_splitters_of_sample(&out->splitters, out->grid, &sample, share, out->deals, err));
+    out->splitters.count = MDR_MIN(out->splitters.count, MDR_MAX_SPLITTERS - MDR_TIER_COUNT);
+    if (!out->deals) goto cleanup;
+    MDR_CHECK(mdr_allocated(split_at_tiers(&out->splitters), err));
+    status = choose_tier_seed(&out->tier_seed, job, err);
+cleanup:
+    mdr_sample_free(&sample);
     return status;
 }
 

@@ -3,6 +3,8 @@
 #ifndef MDR_REWRITE_CLUSTER_H
 #define MDR_REWRITE_CLUSTER_H
 
+#include "layout/cuts.h"
+#include "rewrite/guard.h"
 #include "rewrite/run_writer.h"
 #include "rewrite/sorter.h"
 #include "rewrite/source.h"
@@ -23,11 +25,26 @@ typedef struct {
     mdr_resources resources;
     mdr_meter *meter; /* Or NULL. Advances by the source's rows in all. */
     mdr_file_taker taker;
+    mdr_tally *written; /* Or NULL. Set to the guard's tally. */
 } mdr_cluster_job;
 
 mdr_status mdr_cluster(const mdr_cluster_job *job, mdr_error *err);
 /* About the most temporary space that the job would need, from a small sample. */
 mdr_status mdr_cluster_spill_estimate(uint64_t *bytes, const mdr_cluster_job *job, mdr_error *err);
+
+/* What the machines that write one new run between them must agree on. */
+typedef struct {
+    mdr_grid *grid;
+    char run[MDR_RUN_ID_SIZE];
+    bool deals; /* Into tiers. The splitters are then dealt keys, and no range spans two tiers. */
+    uint64_t tier_seed;
+    mdr_splitters splitters; /* At most MDR_MAX_SPLITTERS. */
+} mdr_division;
+
+/* Divides a job that names no grid or run into key ranges of about `share` of its rows. Start `out`
+ * zeroed; the caller frees its grid and splitters, after a failure too. */
+mdr_status mdr_cluster_divide(mdr_division *out, const mdr_cluster_job *job, double share,
+                              mdr_error *err);
 
 /* Writes each bin of a sealed spool as a new run of the partition that `partition_values` has for
  * it, and adds the files to the transaction. The spool has the columns of the snapshot's data

@@ -115,7 +115,8 @@ static mdr_status count_rows(void *state, size_t index, size_t worker, mdr_error
         live = file->live_row_count;
         mdr_table_file_close(file);
     }
-    work->parts[index] = (mdr_source_part){stored, (size_t)(entry->size / SLICE_FILE_BYTES + 1)};
+    work->parts[index] =
+        (mdr_source_part){stored, (size_t)(mdr_data_file_bytes(entry) / SLICE_FILE_BYTES + 1)};
     work->live_rows += live;
     return MDR_OK;
 }

@@ -12,6 +12,10 @@ typedef struct {
     int64_t size, cardinality;
 } mdr_deletion_vector;
 
+typedef struct {
+    uint64_t offset, size;
+} mdr_file_part;
+
 /* Everything is borrowed, usually from an arena. */
 typedef struct {
     const char *path; /* Percent-encoded, relative or absolute; exactly as the log spells it. */
@@ -22,6 +26,11 @@ typedef struct {
     mdr_properties tags;
     const char *statistics;                     /* Delta's JSON, or NULL. */
     const mdr_deletion_vector *deletion_vector; /* Or NULL. */
+    const mdr_file_part *part; /* NULL, but for Parquet that lies inside a task's spill file. */
 } mdr_data_file;
+
+static inline uint64_t mdr_data_file_bytes(const mdr_data_file *file) {
+    return file->part ? file->part->size : file->size;
+}
 
 #endif

@@ -9,7 +9,7 @@
 struct mdr_file {
     mdr_store *store;
     void *handle;
-    uint64_t size;
+    uint64_t start, size;
     char location[];
 };
 
@@ -60,6 +60,14 @@ static mdr_status cut_short(const mdr_file *file, uint64_t offset, mdr_error *er
                     file->location, offset);
 }
 
+mdr_status mdr_file_narrow(mdr_file *file, uint64_t offset, uint64_t size, mdr_error *err) {
+    if (offset > file->size || size > file->size - offset)
+        return cut_short(file, MDR_MAX(offset, file->size), err);
+    file->start += offset;
+    file->size = size;
+    return MDR_OK;
+}
+
 mdr_status mdr_file_read(mdr_file *file, uint64_t offset, void *data, size_t size, mdr_error *err) {
     if (offset > file->size || size > file->size - offset)
         return cut_short(file, MDR_MAX(offset, file->size), err);
@@ -68,8 +76,8 @@ mdr_status mdr_file_read(mdr_file *file, uint64_t offset, void *data, size_t siz
     for (size_t done = 0; done < size;) {
         size_t count = 0;
         session->io.reads++;
-        MDR_TRY(provider->read(provider->state, file->handle, offset + done, (char *)data + done,
-                               size - done, &count, MDR_ERROR_OR_SPARE(err)));
+        MDR_TRY(provider->read(provider->state, file->handle, file->start + offset + done,
+                               (char *)data + done, size - done, &count, MDR_ERROR_OR_SPARE(err)));
         if (count == 0) return cut_short(file, offset + done, err);
         session->io.bytes_read += count;
         done += count;

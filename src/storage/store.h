@@ -80,6 +80,8 @@ const char *mdr_file_location(const mdr_file *file);
 mdr_session *mdr_file_session(const mdr_file *file);
 /* The gap in bytes that is cheaper to read through than to skip with another request. */
 size_t mdr_file_read_gap(const mdr_file *file);
+/* Before any read: from here on it is as if the file held only these bytes. */
+mdr_status mdr_file_narrow(mdr_file *file, uint64_t offset, uint64_t size, mdr_error *err);
 /* Reads exactly `size` bytes. A file that ends before them is MDR_CORRUPT. */
 mdr_status mdr_file_read(mdr_file *file, uint64_t offset, void *data, size_t size, mdr_error *err);
 

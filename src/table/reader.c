@@ -11,6 +11,18 @@ mdr_status mdr_table_file_location(char **out, const mdr_snapshot *snapshot,
     return mdr_log_path_resolve(out, snapshot->root, entry->path, err);
 }
 
+static mdr_status open_parquet(mdr_parquet_file **out, mdr_store *store, const char *location,
+                               const mdr_data_file *entry, mdr_properties metadata,
+                               mdr_error *err) {
+    mdr_file *file;
+    MDR_TRY(mdr_file_open(&file, store, location, entry->size, metadata, err));
+    const mdr_file_part *part = entry->part;
+    mdr_status status = part ? mdr_file_narrow(file, part->offset, part->size, err) : MDR_OK;
+    if (status == MDR_OK) return mdr_parquet_of_file(out, file, err);
+    mdr_file_close(file);
+    return status;
+}
+
 mdr_status mdr_table_parquet_open(mdr_parquet_file **out, const mdr_snapshot *snapshot,
                                   const mdr_data_file *entry, mdr_error *err) {
     *out = NULL;
@@ -24,9 +36,9 @@ mdr_status mdr_table_parquet_open(mdr_parquet_file **out, const mdr_snapshot *sn
         tag.key += strlen(MDR_IO_TAG_PREFIX);
         MDR_CHECK(mdr_allocated(MDR_ARRAY_PUSH(&metadata, tag), err));
     }
-    status = mdr_parquet_open(out, snapshot->store, location, entry->size,
-                              (mdr_properties){metadata.items, metadata.count}, err);
-    if (status == MDR_NOT_FOUND && snapshot->version >= 0)
+    status = open_parquet(out, snapshot->store, location, entry,
+                          (mdr_properties){metadata.items, metadata.count}, err);
+    if (status == MDR_NOT_FOUND && snapshot->version >= 0 && !entry->part)
         status = mdr_fail(err, MDR_CORRUPT,
                           "%s is in the log but missing from storage; it was vacuumed or deleted",
                           location);

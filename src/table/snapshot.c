@@ -3,6 +3,7 @@
 #include "delta/log.h"
 #include "delta/schema_json.h"
 #include "delta/settings.h"
+#include "table/outline.h"
 #include "table/provider.h"
 #include "table/rules.h"
 
@@ -143,6 +144,7 @@ mdr_status mdr_snapshot_with_schema(mdr_snapshot **out, const mdr_snapshot *base
     owner->snapshot.field_match = base->field_match;
     owner->snapshot.configuration = base->configuration;
     owner->snapshot.log = base->log;
+    owner->snapshot.delegate = base->delegate;
     size_t count = base->partition_column_count;
     const char **names = mdr_arena_alloc(&owner->arena, count + 1, sizeof *names);
     MDR_CHECK(mdr_allocated(names, err));
@@ -150,6 +152,26 @@ mdr_status mdr_snapshot_with_schema(mdr_snapshot **out, const mdr_snapshot *base
     MDR_CHECK(split_schema(owner, (mdr_names){names, count}, MDR_INVALID, err));
 cleanup:
     return hand_over(out, owner, status);
+}
+
+mdr_status mdr_snapshot_from_outline(mdr_snapshot **out, mdr_store *store, const char *root,
+                                     const mdr_outline *outline, mdr_error *err) {
+    snapshot_owner *owner;
+    mdr_status status;
+    MDR_CHECK(create_owner(&owner, store, root, outline->name, err));
+    owner->snapshot.version = outline->version;
+    owner->snapshot.field_match = outline->field_match;
+    owner->snapshot.configuration = outline->configuration;
+    MDR_CHECK(mdr_schema_from_json(&owner->snapshot.schema, outline->schema,
+                                   outline->field_match != MDR_MATCH_NAME, err));
+    mdr_names partitioning = {outline->partition_columns, outline->partition_column_count};
+    status = split_schema(owner, partitioning, MDR_INVALID, err);
+cleanup:
+    return hand_over(out, owner, status);
+}
+
+void mdr_snapshot_absorb(mdr_snapshot *snapshot, mdr_arena *arena) {
+    mdr_arena_absorb(&((snapshot_owner *)snapshot)->arena, arena);
 }
 
 mdr_snapshot *mdr_snapshot_retain(mdr_snapshot *snapshot) {

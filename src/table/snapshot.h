@@ -25,7 +25,8 @@ typedef struct {
     const mdr_data_file *files; /* Oldest first. */
     size_t file_count;
 
-    struct mdr_log_state *log; /* For this folder only. NULL without a log. */
+    struct mdr_log_state *log;           /* For this folder only. NULL without a log. */
+    const struct mdr_delegate *delegate; /* NULL but in a task; see outline.h. */
 } mdr_snapshot;
 
 /* Reads the log. MDR_NOT_FOUND when there is none; MDR_INVALID for a version that it lacks;

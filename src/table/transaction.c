@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "delta/path.h"
 #include "delta/settings.h"
+#include "table/outline.h"
 #include "table/provider.h"
 #include "table/rules.h"
 #include "table/transaction_state.h"
@@ -22,7 +23,7 @@ mdr_status mdr_transaction_begin(mdr_transaction **out, mdr_snapshot *snapshot, 
     transaction->kind = kind;
     transaction->operation = mdr_arena_strdup(&transaction->arena, operation);
     MDR_CHECK(mdr_allocated(transaction->operation, err));
-    MDR_CHECK(mdr_transaction_start_metadata(transaction, err));
+    if (!snapshot->delegate) MDR_CHECK(mdr_transaction_start_metadata(transaction, err));
     *out = transaction;
     transaction = NULL;
 cleanup:
@@ -183,10 +184,16 @@ mdr_status mdr_transaction_finish_actions(mdr_transaction *transaction, mdr_erro
     return mdr_buffer_status(&transaction->actions, err);
 }
 
-static mdr_status locked(mdr_status (*step)(mdr_transaction *, const mdr_data_file *, mdr_error *),
-                         mdr_transaction *transaction, const mdr_data_file *file, mdr_error *err) {
+mdr_status mdr_transaction_act(mdr_transaction *transaction, mdr_file_act act,
+                               const mdr_data_file *file, mdr_error *err) {
+    static mdr_status (*const steps[])(mdr_transaction *, const mdr_data_file *, mdr_error *) = {
+        [MDR_ACT_ADD_NEW] = add_new,           [MDR_ACT_ADD_CHANGES] = add_changes,
+        [MDR_ACT_ADD_EXISTING] = add_existing, [MDR_ACT_REMOVE] = remove_file,
+        [MDR_ACT_REPLACE] = replace_file,      [MDR_ACT_DEPEND_ON] = need_file};
+    const mdr_delegate *delegate = transaction->snapshot->delegate;
     pthread_mutex_lock(&transaction->lock);
-    mdr_status status = step(transaction, file, err);
+    mdr_status status = delegate ? delegate->record(delegate->state, act, file, err)
+                                 : steps[act](transaction, file, err);
     if (status == MDR_OK) status = check_spelling(file, err);
     if (status == MDR_OK) status = mdr_buffer_status(&transaction->actions, err);
     pthread_mutex_unlock(&transaction->lock);
@@ -195,32 +202,32 @@ static mdr_status locked(mdr_status (*step)(mdr_transaction *, const mdr_data_fi
 
 mdr_status mdr_transaction_add_new(mdr_transaction *transaction, const mdr_data_file *file,
                                    mdr_error *err) {
-    return locked(add_new, transaction, file, err);
+    return mdr_transaction_act(transaction, MDR_ACT_ADD_NEW, file, err);
 }
 
 mdr_status mdr_transaction_add_existing(mdr_transaction *transaction, const mdr_data_file *file,
                                         mdr_error *err) {
-    return locked(add_existing, transaction, file, err);
+    return mdr_transaction_act(transaction, MDR_ACT_ADD_EXISTING, file, err);
 }
 
 mdr_status mdr_transaction_add_changes(mdr_transaction *transaction, const mdr_data_file *file,
                                        mdr_error *err) {
-    return locked(add_changes, transaction, file, err);
+    return mdr_transaction_act(transaction, MDR_ACT_ADD_CHANGES, file, err);
 }
 
 mdr_status mdr_transaction_remove(mdr_transaction *transaction, const mdr_data_file *file,
                                   mdr_error *err) {
-    return locked(remove_file, transaction, file, err);
+    return mdr_transaction_act(transaction, MDR_ACT_REMOVE, file, err);
 }
 
 mdr_status mdr_transaction_replace(mdr_transaction *transaction, const mdr_data_file *file,
                                    mdr_error *err) {
-    return locked(replace_file, transaction, file, err);
+    return mdr_transaction_act(transaction, MDR_ACT_REPLACE, file, err);
 }
 
 mdr_status mdr_transaction_depend_on(mdr_transaction *transaction, const mdr_data_file *file,
                                      mdr_error *err) {
-    return locked(need_file, transaction, file, err);
+    return mdr_transaction_act(transaction, MDR_ACT_DEPEND_ON, file, err);
 }
 
 void mdr_transaction_watch_additions(mdr_transaction *transaction, mdr_file_predicate could_match,

@@ -5,6 +5,7 @@
 #include "delta/path.h"
 #include "delta/statistics.h"
 #include "source/hive.h"
+#include "table/outline.h"
 
 #define NAME_PREFIX "meander-"
 #define NAME_SUFFIX ".parquet"
@@ -45,6 +46,8 @@ static mdr_status create_output(mdr_table_writer *writer, mdr_error *err) {
     mdr_buffer relative = {0};
     char *location = NULL, uuid[MDR_UUID_SIZE];
     MDR_CHECK(mdr_uuid(uuid, err));
+    const mdr_delegate *delegate = writer->snapshot->delegate;
+    if (delegate) memcpy(uuid, delegate->uuid_prefix, strlen(delegate->uuid_prefix));
     MDR_CHECK(append_folders(&relative, writer, err));
     mdr_buffer_printf(&relative, NAME_PREFIX "%s" NAME_SUFFIX, uuid);
     const char *text = mdr_buffer_text(&relative);
@@ -160,6 +163,10 @@ mdr_status mdr_table_writer_finish(mdr_table_writer *writer, mdr_properties tags
     }
     *out = file;
     return MDR_OK;
+}
+
+const char *mdr_uuid_of_our_file(const char *name) {
+    return mdr_is_our_file_name(name) ? name + strlen(NAME_PREFIX) : NULL;
 }
 
 bool mdr_is_our_file_name(const char *name) {

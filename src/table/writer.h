@@ -29,5 +29,6 @@ mdr_status mdr_table_writer_finish(mdr_table_writer *writer, mdr_properties tags
 
 /* Whether a file's name marks it as written by Meander. */
 bool mdr_is_our_file_name(const char *name);
+const char *mdr_uuid_of_our_file(const char *name); /* Where that starts; NULL for other names. */
 
 #endif

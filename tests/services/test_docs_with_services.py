@@ -5,6 +5,7 @@ prepares the page's folder, `page_folder`, and returns the variables to set.
 """
 
 import os
+import sys
 
 import pytest
 from checkouts import UNOPTIMIZED, copy_checkout, new_environment
@@ -30,6 +31,12 @@ def s3_for_docs(s3_server):
     """The bucket `lake` exists."""
     s3_server.files.create_dir("lake")
     return {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
+
+
+@pytest.fixture
+def spark_for_docs():
+    """PySpark is installed, and stays on this machine."""
+    return {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if needs_of(page)], ids=lambda p: p.name)

@@ -7,6 +7,8 @@
 #include "ops/append/target.h"
 #include "ops/constraints.h"
 #include "ops/input.h"
+#include "ops/tasks/operations.h"
+#include "ops/tasks/rows.h"
 #include "rewrite/binning.h"
 #include "rewrite/cluster.h"
 
@@ -140,6 +142,41 @@ static mdr_status write_rows(attempt *now, mdr_error *err) {
     return mdr_cluster_spool(table, &now->revision, now->spool, partitions, now->transaction, err);
 }
 
+static mdr_status write_by_tasks(attempt *now, mdr_error *err) {
+    append_job *job = now->job;
+    mdr_append_work work = {now->snapshot, now->evolved, now->transaction,
+                            &job->options, job->input,   now->input};
+    mdr_status status = mdr_append_by_tasks(&work, err);
+    job->result.rows_read = work.rows_read;
+    return status;
+}
+
+static void close_writing(attempt *now) {
+    mdr_stager_close(&now->stager);
+    mdr_binning_close(now->binning);
+    mdr_constraints_close(now->constraints);
+    mdr_schema_release(now->input);
+}
+
+mdr_status mdr_append_part(mdr_append_work *work, mdr_error *err) {
+    const mdr_snapshot *table = work->evolved;
+    append_job job = {.input = work->input, .options = *work->options};
+    attempt now = {&job, work->snapshot, .transaction = work->transaction, .evolved = table,
+                   .meter = {table->session, "reading", "rows"}};
+    mdr_status status;
+    MDR_CHECK(mdr_inputs_open(&job.inputs, table->store, job.input, err));
+    MDR_CHECK(mdr_inputs_schema(&now.input, job.inputs, table->schema, err));
+    MDR_CHECK(mdr_part_check_columns(now.input, work->columns, err));
+    MDR_CHECK(mdr_append_revision(&now.revision, table, job.options.layout, err));
+    status = write_rows(&now, err);
+    work->rows_read = job.result.rows_read;
+cleanup:
+    mdr_spool_close(now.spool);
+    close_writing(&now);
+    mdr_inputs_close(job.inputs);
+    return status;
+}
+
 static mdr_status run(attempt *now, mdr_error *err) {
     append_job *job = now->job;
     mdr_append_result *result = &job->result;
@@ -156,7 +193,8 @@ static mdr_status run(attempt *now, mdr_error *err) {
         if (result->already_applied) return MDR_OK;
         MDR_TRY(begin_on_table(now, err));
     }
-    MDR_TRY(write_rows(now, err));
+    MDR_TRY(mdr_session_has_runner(job->table->session) ? write_by_tasks(now, err)
+                                                        : write_rows(now, err));
     if (!result->rows_read && !result->created) return MDR_OK;
     if (!job->options.dry_run)
         MDR_TRY(mdr_transaction_commit(now->transaction, &result->write, err));
@@ -175,11 +213,8 @@ static mdr_status try_once(void *state, mdr_error *err) {
         job->stream_rows = now.spool;
     else
         mdr_spool_close(now.spool);
-    mdr_stager_close(&now.stager);
-    mdr_binning_close(now.binning);
-    mdr_constraints_close(now.constraints);
+    close_writing(&now);
     mdr_transaction_close(now.transaction);
-    mdr_schema_release(now.input);
     mdr_snapshot_close(now.snapshot);
     return status;
 }

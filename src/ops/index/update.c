@@ -3,6 +3,7 @@
 #include "ops/index/update.h"
 
 #include "base/system.h"
+#include "ops/tasks/operations.h"
 #include "rewrite/cluster.h"
 
 void mdr_index_update_free(mdr_index_update *update) {
@@ -106,6 +107,7 @@ mdr_status mdr_index_update_stale_ids(mdr_source_ids *out, const mdr_index_updat
 mdr_status mdr_index_update_execute(mdr_index_update *update, mdr_error *err) {
     if (update->only_records) return MDR_OK;
     const mdr_snapshot *snapshot = update->snapshot;
+    if (mdr_session_has_runner(snapshot->session)) return mdr_index_by_tasks(update, err);
     bool *is_replaced = mdr_calloc(snapshot->file_count, sizeof *is_replaced);
     mdr_source_ids stale = {0};
     mdr_spool *spool = NULL;

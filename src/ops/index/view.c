@@ -1,6 +1,10 @@
 #include "ops/index/view_state.h"
 #include "ops/survey.h"
 
+bool mdr_index_view_is_plain(const mdr_index_view *view) {
+    return view->is_covered && !view->files.count && !view->changes.entries.count;
+}
+
 void mdr_index_view_close(mdr_index_view *view) {
     if (!view) return;
     mdr_free(view->files.items);

@@ -15,6 +15,9 @@ typedef struct mdr_index_view mdr_index_view; /* Immutable once planned. */
 mdr_status mdr_index_view_plan(mdr_scan *scan, mdr_scan_options *options, mdr_error *err);
 void mdr_index_view_close(mdr_index_view *view); /* After the scan's snapshot. */
 
+/* Whether the index's own files give the whole answer, with no row hidden. */
+bool mdr_index_view_is_plain(const mdr_index_view *view);
+
 /* Gives the matching rows of the source files to `consumer`, until *stop is set. */
 mdr_status mdr_index_view_read(const mdr_index_view *view, const mdr_projection *projection,
                                const mdr_scan_consumer *consumer, const atomic_bool *stop,

@@ -7,16 +7,21 @@
 
 #define LEAST_THREAD_BYTES (48 * MDR_MIB) /* A cube, decoded and encoded. */
 
-mdr_status mdr_change_open(mdr_change *change, const mdr_table *table, const char *command,
-                           mdr_error *err) {
-    const mdr_session_options *settings = &table->session->options;
+void mdr_change_start(mdr_change *change, mdr_snapshot *snapshot) {
+    const mdr_session_options *settings = &snapshot->session->options;
     uint64_t threads = MDR_MIN(settings->threads, settings->memory_bytes / LEAST_THREAD_BYTES);
     change->resources = (mdr_resources){(size_t)MDR_MAX(threads, 1), settings->memory_bytes};
     change->has_lock = !pthread_mutex_init(&change->lock, NULL);
-    MDR_TRY(mdr_snapshot_load(&change->snapshot, table, MDR_LATEST, err));
-    change->table = change->snapshot;
+    change->table = change->snapshot = snapshot;
     change->result =
         (mdr_merge_result){sizeof change->result, .write.version = change->snapshot->version};
+}
+
+mdr_status mdr_change_open(mdr_change *change, const mdr_table *table, const char *command,
+                           mdr_error *err) {
+    mdr_snapshot *snapshot;
+    MDR_TRY(mdr_snapshot_load(&snapshot, table, MDR_LATEST, err));
+    mdr_change_start(change, snapshot);
     MDR_TRY(mdr_snapshot_refuse_index(change->snapshot, command, err));
     return mdr_revision_check_format(change->snapshot, err);
 }
@@ -135,20 +140,25 @@ cleanup:
     return status;
 }
 
-static mdr_status write_files(mdr_change *change, mdr_error *err) {
+mdr_status mdr_change_plan_files(mdr_patch_plan *plan, mdr_change *change, mdr_error *err) {
+    if (change->records_changes) {
+        MDR_TRY(mdr_spool_seal(change->history.spool, err));
+        MDR_TRY(mdr_change_write_history(change, err));
+        mdr_marked_close(&change->history);
+    }
+    MDR_TRY(mdr_spool_seal(change->removals.spool, err));
+    MDR_TRY(mdr_spool_seal(change->arrivals.spool, err));
+    MDR_TRY(mdr_patch_plan_make(plan, change, err));
+    mdr_marked_close(&change->arrivals);
+    return MDR_OK;
+}
+
+mdr_status mdr_change_write_files(mdr_change *change, mdr_error *err) {
     mdr_merge_result *result = &change->result;
     mdr_patch_plan plan = {0};
     mdr_patch_outcome outcome = {0};
     mdr_status status;
-    if (change->records_changes) {
-        MDR_CHECK(mdr_spool_seal(change->history.spool, err));
-        MDR_CHECK(mdr_change_write_history(change, err));
-        mdr_marked_close(&change->history);
-    }
-    MDR_CHECK(mdr_spool_seal(change->removals.spool, err));
-    MDR_CHECK(mdr_spool_seal(change->arrivals.spool, err));
-    MDR_CHECK(mdr_patch_plan_make(&plan, change, err));
-    mdr_marked_close(&change->arrivals);
+    MDR_CHECK(mdr_change_plan_files(&plan, change, err));
     MDR_CHECK(mdr_patches_run(&outcome, &plan, change->transaction, err));
     result->cubes_copied = outcome.cubes_copied;
     result->cubes_rewritten = outcome.cubes_rewritten;
@@ -161,16 +171,25 @@ cleanup:
     return status;
 }
 
-mdr_status mdr_change_finish(mdr_change *change, bool always, mdr_error *err) {
-    mdr_merge_result *result = &change->result;
+bool mdr_change_is_to_commit(const mdr_change *change, bool always) {
+    const mdr_merge_result *result = &change->result;
     bool has_edits = result->rows_inserted || result->rows_updated || result->rows_deleted;
-    if (change->dry_run || (!has_edits && !always)) return MDR_OK;
+    return !change->dry_run && (has_edits || always);
+}
+
+mdr_status mdr_change_depend_on_searched(const mdr_change *change, mdr_error *err) {
     for (size_t i = 0; i < change->targets.count; i++)
         if (change->targets.items[i].is_searched)
             MDR_TRY(
                 mdr_transaction_depend_on(change->transaction, change->targets.items[i].file, err));
-    MDR_TRY(write_files(change, err));
-    return mdr_transaction_commit(change->transaction, &result->write, err);
+    return MDR_OK;
+}
+
+mdr_status mdr_change_finish(mdr_change *change, bool always, mdr_error *err) {
+    if (!mdr_change_is_to_commit(change, always)) return MDR_OK;
+    MDR_TRY(mdr_change_depend_on_searched(change, err));
+    MDR_TRY(mdr_change_write_files(change, err));
+    return mdr_transaction_commit(change->transaction, &change->result.write, err);
 }
 
 void mdr_change_close(mdr_change *change) {

@@ -27,6 +27,7 @@ typedef enum {
 /* Set `dry_run` and `keeps_small_files`, and zero the rest. */
 typedef struct {
     bool dry_run, keeps_small_files;
+    bool starts_runs; /* New rows join no file. */
 
     mdr_snapshot *snapshot;
     mdr_transaction *transaction;
@@ -61,6 +62,12 @@ mdr_status mdr_change_begin(mdr_change *change, mdr_write_kind kind, const char 
 /* Without edits it commits only when `always` is set. */
 mdr_status mdr_change_finish(mdr_change *change, bool always, mdr_error *err);
 void mdr_change_close(mdr_change *change);
+
+/* For tasks: in place of opening, a snapshot to take over; and the steps of finishing. */
+void mdr_change_start(mdr_change *change, mdr_snapshot *snapshot);
+bool mdr_change_is_to_commit(const mdr_change *change, bool always);
+mdr_status mdr_change_depend_on_searched(const mdr_change *change, mdr_error *err);
+mdr_status mdr_change_write_files(mdr_change *change, mdr_error *err);
 
 /* Edits. Many threads may record at once, and batches start with the table's columns. */
 

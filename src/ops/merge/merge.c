@@ -1,49 +1,20 @@
 /* Spools the input, finds the stored rows that it may match, joins the two in bins that fit in
  * memory, and commits the edits. After a conflict it all starts again: from the input's files or,
  * for an Arrow stream, from a spool of what that gave. */
-#include "ops/input.h"
-#include "ops/merge/join.h"
-#include "ops/merge/reach.h"
+#include "ops/merge/attempt.h"
+#include "ops/tasks/operations.h"
 #include "table/footers.h"
 #include "table/rules.h"
 
 #define MOST_BIN_BYTES (16 * MDR_MIB) /* Small enough to keep threads busy and caches warm. */
 #define MOST_BINS 65536
 
-typedef struct {
-    mdr_table *table;
-    const mdr_input *input;
-    mdr_merge_options options;
-    mdr_new_columns new_columns;
-    bool folds;
-    mdr_inputs *inputs;     /* Opened by the first attempt that needs them. */
-    mdr_spool *stream_rows; /* All that an Arrow stream gave. */
-    mdr_merge_result result;
-} merge_job;
-
-typedef struct {
-    merge_job *job;
-    mdr_change change;
-    const mdr_schema *offered; /* The input's columns. */
-    const mdr_schema *taken;   /* Those, without the ones that only --delete-when reads. */
-    const mdr_schema *read;    /* The table's columns, and then those others. */
-    mdr_filter *delete_when;
-    mdr_match match;
-    const mdr_field *sequence;
-    mdr_combiner combiner;
-    mdr_constraints *constraints;
-
-    mdr_meter meter;
-    mdr_buffer hashes, marks, deleting;
-    mdr_marked_spool input, dealt, stored;
-    size_t bin_count;
-    mdr_reach *reach;
-} attempt;
-
 /* Divides the input's columns into `taken` and, in `aside`, those that the table lacks and the
  * filter reads. One of those that holds only nulls stays void, so that any literal suits it. */
-static mdr_status set_filter_columns_aside(attempt *now, const mdr_schema **aside, mdr_error *err) {
-    const mdr_schema *offered = mdr_inputs_schema_as_found(now->job->inputs);
+static mdr_status set_filter_columns_aside(mdr_merge_attempt *now, const mdr_schema **aside,
+                                           mdr_error *err) {
+    mdr_inputs *inputs = now->job->inputs;
+    const mdr_schema *offered = inputs ? mdr_inputs_schema_as_found(inputs) : now->offered;
     const mdr_schema *table = now->change.snapshot->schema;
     const char *text = now->job->options.delete_when;
     mdr_filter *filter = NULL;
@@ -70,7 +41,7 @@ cleanup:
     return status;
 }
 
-static mdr_status describe(const attempt *now, mdr_error *err) {
+static mdr_status describe(const mdr_merge_attempt *now, mdr_error *err) {
     const mdr_merge_options *options = &now->job->options;
     mdr_transaction *transaction = now->change.transaction;
     mdr_buffer text = {0};
@@ -84,8 +55,8 @@ static mdr_status describe(const attempt *now, mdr_error *err) {
     return mdr_transaction_set_app_version(transaction, options->txn_app, options->txn_number, err);
 }
 
-static mdr_status begin(attempt *now, mdr_error *err) {
-    merge_job *job = now->job;
+static mdr_status begin(mdr_merge_attempt *now, mdr_error *err) {
+    mdr_merge_job *job = now->job;
     mdr_change *change = &now->change;
     const mdr_snapshot *snapshot = change->snapshot;
     mdr_write_kind kind =
@@ -93,8 +64,11 @@ static mdr_status begin(attempt *now, mdr_error *err) {
     const mdr_schema *aside = NULL, *wider = NULL;
     mdr_status status;
     MDR_CHECK(mdr_snapshot_check_writable(snapshot, MDR_WRITE_APPEND, err));
-    if (!job->inputs) MDR_CHECK(mdr_inputs_open(&job->inputs, snapshot->store, job->input, err));
-    MDR_CHECK(mdr_inputs_schema(&now->offered, job->inputs, snapshot->schema, err));
+    if (!now->offered) {
+        if (!job->inputs)
+            MDR_CHECK(mdr_inputs_open(&job->inputs, snapshot->store, job->input, err));
+        MDR_CHECK(mdr_inputs_schema(&now->offered, job->inputs, snapshot->schema, err));
+    }
     MDR_CHECK(set_filter_columns_aside(now, &aside, err));
     MDR_CHECK(mdr_new_columns_apply(&wider, job->new_columns, snapshot->schema, snapshot->name,
                                     now->taken, err));
@@ -108,13 +82,13 @@ cleanup:
     return status;
 }
 
-static mdr_status require_in_input(const attempt *now, const mdr_field *column, const char *flag,
-                                   mdr_error *err) {
+static mdr_status require_in_input(const mdr_merge_attempt *now, const mdr_field *column,
+                                   const char *flag, mdr_error *err) {
     if (!now->offered->column_count || mdr_field_namesake(now->offered, column)) return MDR_OK;
     return mdr_fail(err, MDR_INVALID, "%s: the input has no column \"%s\"", flag, column->path);
 }
 
-static mdr_status bind_columns(attempt *now, mdr_error *err) {
+static mdr_status bind_columns(mdr_merge_attempt *now, mdr_error *err) {
     const mdr_merge_options *options = &now->job->options;
     const mdr_schema *table = now->change.table->schema;
     const char *name = now->change.table->name;
@@ -142,8 +116,13 @@ static mdr_status bind_columns(attempt *now, mdr_error *err) {
     return mdr_constraints_open(&now->constraints, now->change.snapshot, table, err);
 }
 
+mdr_status mdr_merge_prepare(mdr_merge_attempt *now, mdr_error *err) {
+    MDR_TRY(begin(now, err));
+    return bind_columns(now, err);
+}
+
 static mdr_status take_input(void *state, mdr_batch *batch, mdr_error *err) {
-    attempt *now = state;
+    mdr_merge_attempt *now = state;
     size_t count = batch->row_count, deleting = 0;
     now->change.result.rows_read += count;
     MDR_TRY(mdr_meter_advance(&now->meter, count, err));
@@ -163,9 +142,10 @@ static mdr_status keep_batch(void *spool, mdr_batch *batch, mdr_error *err) {
     return mdr_spool_add(spool, batch, NULL, err);
 }
 
-static mdr_status open_input(mdr_stream **out, attempt *now, mdr_error *err) {
-    merge_job *job = now->job;
-    if (!job->input->stream) return mdr_inputs_read(out, job->inputs, now->read, err);
+static mdr_status open_input(mdr_stream **out, mdr_merge_attempt *now, mdr_error *err) {
+    mdr_merge_job *job = now->job;
+    if (!job->input->stream || job->has_one_attempt)
+        return mdr_inputs_read(out, job->inputs, now->read, err);
     if (!job->stream_rows) {
         MDR_TRY(mdr_spool_open(&job->stream_rows, now->change.table->store, now->offered,
                                mdr_change_memory(&now->change, 16), err));
@@ -178,23 +158,24 @@ static mdr_status open_input(mdr_stream **out, attempt *now, mdr_error *err) {
                             err);
 }
 
-static mdr_status open_spool(const attempt *now, mdr_marked_spool *spool, mdr_error *err) {
+mdr_status mdr_merge_open_spool(const mdr_merge_attempt *now, mdr_marked_spool *spool,
+                                mdr_error *err) {
     const mdr_snapshot *table = now->change.table;
     return mdr_marked_open(spool, table->store, table->schema, mdr_change_memory(&now->change, 8),
                            err);
 }
 
-static mdr_status read_input(attempt *now, mdr_error *err) {
+mdr_status mdr_merge_read_input(mdr_merge_attempt *now, mdr_error *err) {
     if (!now->offered->column_count) return MDR_OK;
     mdr_stream *rows;
-    MDR_TRY(open_spool(now, &now->input, err));
+    MDR_TRY(mdr_merge_open_spool(now, &now->input, err));
     MDR_TRY(open_input(&rows, now, err));
     MDR_TRY(mdr_stream_visit(rows, take_input, now, err));
     return mdr_spool_seal(now->input.spool, err);
 }
 
 /* Deals rows by the low half of their hash, since the join looks them up by its top. */
-static mdr_status deal(const attempt *now, mdr_marked_spool *to, const mdr_batch *rows,
+static mdr_status deal(const mdr_merge_attempt *now, mdr_marked_spool *to, const mdr_batch *rows,
                        const void *marks, mdr_error *err) {
     if (now->bin_count == 1) return mdr_marked_add(to, rows, marks, NULL, err);
     mdr_buffer hashes = {0};
@@ -213,59 +194,60 @@ cleanup:
 }
 
 static mdr_status survey_rows(void *state, mdr_batch *rows, mdr_error *err) {
-    attempt *now = state;
-    MDR_TRY(mdr_reach_add(now->reach, rows, err));
+    mdr_merge_attempt *now = state;
+    if (now->reach) MDR_TRY(mdr_reach_add(now->reach, rows, err));
     return now->bin_count > 1 ? deal(now, &now->dealt, rows, mdr_marks_of(rows), err) : MDR_OK;
 }
 
-/* Works out the input's reach and, if it is large, deals it into bins. */
-static mdr_status survey_input(attempt *now, mdr_error *err) {
+mdr_status mdr_merge_survey_input(mdr_merge_attempt *now, mdr_error *err) {
     mdr_change *change = &now->change;
     uint64_t rows = change->result.rows_read;
     uint64_t bytes = mdr_spool_bytes(now->input.spool, 0) + rows * MDR_JOIN_BYTES_PER_ROW;
     uint64_t bin_bytes =
         MDR_MIN(mdr_change_memory(change, 8) / change->resources.threads, MOST_BIN_BYTES);
     now->bin_count = (size_t)MDR_MIN(bytes / (bin_bytes + 1) + 1, MOST_BINS);
-    MDR_TRY(mdr_reach_open(&now->reach, change, &now->match, rows, err));
-    if (now->bin_count > 1) MDR_TRY(open_spool(now, &now->dealt, err));
+    if (now->bin_count > 1) MDR_TRY(mdr_merge_open_spool(now, &now->dealt, err));
     MDR_TRY(mdr_spool_visit(now->input.spool, 0, survey_rows, now, err));
     if (now->bin_count > 1) {
         mdr_marked_close(&now->input);
         MDR_TRY(mdr_spool_seal(now->dealt.spool, err));
     }
-    return mdr_reach_seal(now->reach, err);
+    return mdr_merge_open_spool(now, &now->stored, err);
 }
 
 static mdr_status narrow(void *state, size_t target, const mdr_table_file *file,
                          mdr_candidates *out, mdr_error *err) {
-    return mdr_reach_narrow(((const attempt *)state)->reach, target, file, out, err);
+    return mdr_reach_narrow(((const mdr_merge_attempt *)state)->reach, target, file, out, err);
 }
 
 static mdr_status select_rows(void *state, const mdr_batch *batch, mdr_buffer *rows, size_t *count,
                               mdr_error *err) {
-    return mdr_reach_select(((const attempt *)state)->reach, batch, rows, count, err);
+    return mdr_reach_select(((const mdr_merge_attempt *)state)->reach, batch, rows, count, err);
 }
 
-static mdr_status keep_stored(void *state, const mdr_batch *rows, const mdr_origin *origins,
-                              mdr_error *err) {
-    attempt *now = state;
-    return deal(now, &now->stored, rows, origins, err);
+mdr_status mdr_merge_keep_stored(void *now, const mdr_batch *rows, const mdr_origin *origins,
+                                 mdr_error *err) {
+    return deal(now, &((mdr_merge_attempt *)now)->stored, rows, origins, err);
 }
 
-static void close_spools(attempt *now) {
+static void close_spools(mdr_merge_attempt *now) {
     mdr_marked_close(&now->input);
     mdr_marked_close(&now->dealt);
     mdr_marked_close(&now->stored);
 }
 
-static mdr_status find_edits(attempt *now, mdr_error *err) {
-    mdr_change *change = &now->change;
-    MDR_TRY(survey_input(now, err));
-    mdr_transaction_watch_additions(change->transaction, mdr_reach_could_match, now->reach);
-    MDR_TRY(open_spool(now, &now->stored, err));
-    MDR_TRY(mdr_search_run(&(mdr_search){now->match.schema, narrow, select_rows, keep_stored, now},
-                           change, err));
+mdr_status mdr_merge_search(mdr_merge_attempt *now,
+                            mdr_status (*found)(void *, const mdr_batch *, const mdr_origin *,
+                                                mdr_error *),
+                            mdr_error *err) {
+    mdr_search search = {now->match.schema, narrow, select_rows, found, now};
+    MDR_TRY(mdr_search_run(&search, &now->change, err));
     mdr_reach_end_search(now->reach);
+    return MDR_OK;
+}
+
+mdr_status mdr_merge_join(mdr_merge_attempt *now, mdr_error *err) {
+    mdr_change *change = &now->change;
     MDR_TRY(mdr_spool_seal(now->stored.spool, err));
     mdr_join join = {change,           &now->job->options,
                      &now->match,      &now->combiner,
@@ -278,7 +260,21 @@ static mdr_status find_edits(attempt *now, mdr_error *err) {
     return mdr_constraints_check_defaults(now->constraints, now->taken, err);
 }
 
-static mdr_status run(attempt *now, mdr_error *err) {
+static mdr_status merge_here(mdr_merge_attempt *now, mdr_error *err) {
+    mdr_change *change = &now->change;
+    MDR_TRY(mdr_merge_read_input(now, err));
+    if (change->result.rows_read) {
+        MDR_TRY(mdr_reach_open(&now->reach, change, &now->match, change->result.rows_read, err));
+        MDR_TRY(mdr_merge_survey_input(now, err));
+        MDR_TRY(mdr_reach_seal(now->reach, err));
+        mdr_transaction_watch_additions(change->transaction, mdr_reach_could_match, now->reach);
+        MDR_TRY(mdr_merge_search(now, mdr_merge_keep_stored, err));
+        MDR_TRY(mdr_merge_join(now, err));
+    }
+    return mdr_change_finish(change, now->job->options.txn_app != NULL, err);
+}
+
+static mdr_status run(mdr_merge_attempt *now, mdr_error *err) {
     const mdr_merge_options *options = &now->job->options;
     mdr_change *change = &now->change;
     mdr_merge_result *result = &change->result;
@@ -287,11 +283,14 @@ static mdr_status run(attempt *now, mdr_error *err) {
         options->txn_app &&
         mdr_snapshot_app_version(change->snapshot, options->txn_app) >= options->txn_number;
     if (result->already_applied) return MDR_OK;
-    MDR_TRY(begin(now, err));
-    MDR_TRY(bind_columns(now, err));
-    MDR_TRY(read_input(now, err));
-    if (result->rows_read) MDR_TRY(find_edits(now, err));
-    MDR_TRY(mdr_change_finish(change, options->txn_app != NULL, err));
+    MDR_TRY(mdr_merge_prepare(now, err));
+    if (mdr_session_has_runner(change->snapshot->session)) {
+        MDR_TRY(mdr_merge_by_tasks(now, err));
+        if (mdr_change_is_to_commit(change, options->txn_app != NULL))
+            MDR_TRY(mdr_transaction_commit(change->transaction, &result->write, err));
+    } else {
+        MDR_TRY(merge_here(now, err));
+    }
     if (result->write.committed || options->dry_run)
         result->columns_added =
             mdr_new_columns_announce(change->snapshot->schema, change->table->schema,
@@ -299,30 +298,35 @@ static mdr_status run(attempt *now, mdr_error *err) {
     return MDR_OK;
 }
 
+void mdr_merge_attempt_free(mdr_merge_attempt *now) {
+    mdr_reach_close(now->reach);
+    close_spools(now);
+    mdr_buffer_free(&now->hashes);
+    mdr_buffer_free(&now->marks);
+    mdr_buffer_free(&now->deleting);
+    mdr_constraints_close(now->constraints);
+    mdr_combiner_close(&now->combiner);
+    mdr_match_close(&now->match);
+    mdr_filter_free(now->delete_when);
+    mdr_schema_release(now->read);
+    mdr_schema_release(now->taken);
+    mdr_schema_release(now->offered);
+    mdr_change_close(&now->change);
+}
+
 static mdr_status try_once(void *state, mdr_error *err) {
-    merge_job *job = state;
-    attempt now = {job,
-                   {job->options.dry_run, job->options.keep_small_files},
-                   .meter = {job->table->session, "reading", "rows"}};
+    mdr_merge_job *job = state;
+    mdr_merge_attempt now = {job,
+                             {job->options.dry_run, job->options.keep_small_files},
+                             .meter = {job->table->session, "reading", "rows"}};
     mdr_status status = run(&now, err);
     job->result = now.change.result;
-    mdr_reach_close(now.reach);
-    close_spools(&now);
-    mdr_buffer_free(&now.hashes);
-    mdr_buffer_free(&now.marks);
-    mdr_buffer_free(&now.deleting);
-    mdr_constraints_close(now.constraints);
-    mdr_combiner_close(&now.combiner);
-    mdr_match_close(&now.match);
-    mdr_filter_free(now.delete_when);
-    mdr_schema_release(now.read);
-    mdr_schema_release(now.taken);
-    mdr_schema_release(now.offered);
-    mdr_change_close(&now.change);
+    mdr_merge_attempt_free(&now);
     return status;
 }
 
-static mdr_status read_options(merge_job *job, const mdr_merge_options *given, mdr_error *err) {
+mdr_status mdr_merge_read_options(mdr_merge_job *job, const mdr_merge_options *given,
+                                  mdr_error *err) {
     mdr_merge_options *options = &job->options;
     MDR_TRY(mdr_options_read(options, given, err));
     if (!job->input) return mdr_fail(err, MDR_INVALID, "the input is NULL");
@@ -343,9 +347,9 @@ static mdr_status read_options(merge_job *job, const mdr_merge_options *given, m
 mdr_status mdr_table_merge(mdr_table *table, const mdr_input *input,
                            const mdr_merge_options *options, mdr_merge_result *result,
                            mdr_error *err) {
-    merge_job job = {table, input, MDR_MERGE_OPTIONS_INIT};
+    mdr_merge_job job = {table, input, MDR_MERGE_OPTIONS_INIT};
     mdr_status status;
-    MDR_CHECK(read_options(&job, options, err));
+    MDR_CHECK(mdr_merge_read_options(&job, options, err));
     MDR_CHECK(mdr_retry_conflicts(table->session, try_once, &job, err));
     mdr_result_write(result, &job.result);
 cleanup:

@@ -135,7 +135,7 @@ cleanup:
 static mdr_status choose_home(planning *work, size_t bin, mdr_error *err) {
     const mdr_change *change = work->change;
     const mdr_revision *revision = &change->revision;
-    bool may_join = !mdr_snapshot_is_append_only(change->snapshot);
+    bool may_join = !change->starts_runs && !mdr_snapshot_is_append_only(change->snapshot);
     work->home_target = MDR_NONE;
     work->own.kind = revision->column_count ? MDR_PATCH_NEW_RUN : MDR_PATCH_WALK;
     const mdr_chain *home = NULL;

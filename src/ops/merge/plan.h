@@ -31,6 +31,8 @@ typedef struct {
 
 /* The change's edits are sealed. Free the plan after a failure too. */
 mdr_status mdr_patch_plan_make(mdr_patch_plan *plan, mdr_change *change, mdr_error *err);
+/* Seals the edits and writes the change's history first. */
+mdr_status mdr_change_plan_files(mdr_patch_plan *plan, mdr_change *change, mdr_error *err);
 void mdr_patch_plan_free(mdr_patch_plan *plan);
 
 #endif

@@ -304,15 +304,29 @@ mdr_status mdr_reach_add(mdr_reach *reach, const mdr_batch *rows, mdr_error *err
     return MDR_OK;
 }
 
-mdr_status mdr_reach_seal(mdr_reach *reach, mdr_error *err) {
-    MDR_TRY(sift_piece(reach, err));
-    if (!reach->extremes.row_count) return MDR_OK;
+mdr_status mdr_reach_extremes(mdr_batch **out, mdr_reach *reach, mdr_error *err) {
+    *out = &reach->extremes;
+    MDR_TRY(sort_values(reach, err));
+    return drop_piece(reach, err);
+}
+
+static mdr_status hold_extremes(mdr_reach *reach, mdr_error *err) {
     MDR_TRY(drop_piece(reach, err));
     mdr_batch_free(&reach->values);
     reach->values = reach->extremes;
     reach->extremes = (mdr_batch){0};
     reach->holds_extremes = true;
     return sort_values(reach, err);
+}
+
+mdr_status mdr_reach_seal_extremes(mdr_reach *reach, mdr_error *err) {
+    MDR_TRY(sort_values(reach, err));
+    return hold_extremes(reach, err);
+}
+
+mdr_status mdr_reach_seal(mdr_reach *reach, mdr_error *err) {
+    MDR_TRY(sift_piece(reach, err));
+    return reach->extremes.row_count ? hold_extremes(reach, err) : MDR_OK;
 }
 
 static bool is_hit(const uint64_t *slices, mdr_key_range file, mdr_key_range cube) {

@@ -17,6 +17,12 @@ mdr_status mdr_reach_add(mdr_reach *reach, const mdr_batch *rows, mdr_error *err
 /* Marks the change's targets that must be searched. */
 mdr_status mdr_reach_seal(mdr_reach *reach, mdr_error *err);
 
+/* In place of sealing, once there are rows. The first lends a few rows of the match columns that
+ * hold each one's least and greatest value. The second takes the rows added for such extremes, and
+ * leaves the reach fit only for mdr_reach_could_match(). */
+mdr_status mdr_reach_extremes(mdr_batch **out, mdr_reach *reach, mdr_error *err);
+mdr_status mdr_reach_seal_extremes(mdr_reach *reach, mdr_error *err);
+
 /* The two questions of a search. The rows selected include every match, and very few others. */
 mdr_status mdr_reach_narrow(const mdr_reach *reach, size_t target, const mdr_table_file *file,
                             mdr_candidates *out, mdr_error *err);

@@ -4,6 +4,7 @@
 
 #include "base/system.h"
 #include "ops/optimize/plan.h"
+#include "ops/tasks/operations.h"
 #include "rewrite/schedule.h"
 
 #define ROUND_MS 60000
@@ -70,15 +71,25 @@ static mdr_status describe(const optimizing *work, mdr_error *err) {
                : MDR_OK;
 }
 
+/* A runner takes the whole plan as one round. */
+static mdr_status rewrite_round(optimizing *work, mdr_error *err) {
+    const mdr_optimize_plan *plan = &work->plan;
+    if (mdr_session_has_runner(work->table->session)) {
+        memset(work->is_done, true, plan->rewrite_count);
+        return mdr_optimize_by_tasks(plan, work->transaction, err);
+    }
+    work->round_end_ms = mdr_steady_ms() + ROUND_MS;
+    return mdr_schedule(work->rows + work->first, plan->rewrite_count - work->first,
+                        resources_of(work), rewrite_partition, work, err);
+}
+
 static mdr_status run_round(optimizing *work, uint64_t *done_bytes, mdr_error *err) {
     const mdr_optimize_plan *plan = &work->plan;
     mdr_status status;
     MDR_TRY(mdr_transaction_begin(&work->transaction, plan->snapshot, MDR_WRITE_REORDER, "OPTIMIZE",
                                   err));
     MDR_CHECK(describe(work, err));
-    work->round_end_ms = mdr_steady_ms() + ROUND_MS;
-    MDR_CHECK(mdr_schedule(work->rows + work->first, plan->rewrite_count - work->first,
-                           resources_of(work), rewrite_partition, work, err));
+    MDR_CHECK(rewrite_round(work, err));
     uint64_t bytes = 0;
     for (size_t i = 0; i < plan->rewrite_count; i++)
         bytes += work->is_done[i] ? plan->rewrites[i].bytes : 0;
@@ -160,6 +171,11 @@ mdr_status mdr_table_optimize(mdr_table *table, const mdr_optimize_options *opti
     optimizing work = {table, .result = MDR_OPTIMIZE_RESULT_INIT, .started_ms = mdr_steady_ms()};
     work.result.write.version = -1;
     mdr_status status = mdr_optimize_options_read(&work.options, options, err);
+    if (status == MDR_OK && work.options.max_duration_ms >= 0 &&
+        mdr_session_has_runner(table->session))
+        status = mdr_fail(err, MDR_INVALID,
+                          "a cluster starts all partitions at once, so limit it by --max-bytes, "
+                          "not --max-duration");
     if (status == MDR_OK) status = mdr_retry_conflicts(table->session, attempt, &work, err);
     mdr_result_write(result, &work.result);
     return status;

@@ -24,10 +24,18 @@ double mdr_scan_chance(const mdr_scan *scan, const mdr_data_file *file) {
 
 static mdr_status plan_sample(mdr_scan *scan, double fraction, mdr_error *err) {
     scan->sample = fraction;
-    MDR_TRY(mdr_file_tiers(&scan->tiers, scan->snapshot, &scan->arena, err));
+    if (!scan->tiers) MDR_TRY(mdr_file_tiers(&scan->tiers, scan->snapshot, &scan->arena, err));
     for (size_t i = 0; i < scan->snapshot->file_count; i++)
         if (mdr_file_chance(scan->tiers[i], fraction) == 0) scan->verdicts[i] = MDR_MATCHES_NONE;
     return MDR_OK;
+}
+
+static mdr_status plan_files(mdr_scan *scan, const mdr_scan_options *options, mdr_error *err) {
+    MDR_TRY(mdr_survey_filter(&scan->filter, &scan->verdicts, scan->snapshot, options->where, err));
+    if (options->sample < 1) MDR_TRY(plan_sample(scan, options->sample, err));
+    return mdr_projection_init(&scan->projection, scan->snapshot,
+                               options->select_count ? options->select : NULL,
+                               options->select_count, scan->filter, err);
 }
 
 static mdr_status plan(mdr_scan *scan, const mdr_table *table, mdr_scan_options *options,
@@ -35,11 +43,24 @@ static mdr_status plan(mdr_scan *scan, const mdr_table *table, mdr_scan_options 
     scan->limit = options->limit < 0 ? UINT64_MAX : (uint64_t)options->limit;
     MDR_TRY(mdr_snapshot_of_anything(&scan->snapshot, table, options->version, err));
     MDR_TRY(mdr_index_view_plan(scan, options, err));
-    MDR_TRY(mdr_survey_filter(&scan->filter, &scan->verdicts, scan->snapshot, options->where, err));
-    if (options->sample < 1) MDR_TRY(plan_sample(scan, options->sample, err));
-    return mdr_projection_init(&scan->projection, scan->snapshot,
-                               options->select_count ? options->select : NULL,
-                               options->select_count, scan->filter, err);
+    return plan_files(scan, options, err);
+}
+
+mdr_status mdr_scan_of_files(mdr_scan **out, mdr_snapshot *snapshot,
+                             const mdr_scan_options *options, mdr_file_tier *tiers,
+                             mdr_error *err) {
+    *out = NULL;
+    MDR_TRY(check_options(options, err));
+    mdr_scan *scan = mdr_malloc(sizeof *scan);
+    if (!scan) return mdr_no_memory(err);
+    *scan = (mdr_scan){1, mdr_snapshot_retain(snapshot), .limit = UINT64_MAX,
+                       .tiers = options->sample < 1 ? tiers : NULL};
+    mdr_status status = plan_files(scan, options, err);
+    if (status == MDR_OK)
+        *out = scan;
+    else
+        mdr_scan_close(scan);
+    return status;
 }
 
 mdr_status mdr_table_scan(mdr_scan **out, mdr_table *table, const mdr_scan_options *options,

@@ -21,6 +21,11 @@ struct mdr_scan {
     mdr_arena arena;
 };
 
+/* A share of a scan that was planned elsewhere: a snapshot with some of its files, and their tiers,
+ * which must last as long. Of the options it takes the filter, the selection and the sample. */
+mdr_status mdr_scan_of_files(mdr_scan **out, mdr_snapshot *snapshot,
+                             const mdr_scan_options *options, mdr_file_tier *tiers, mdr_error *err);
+
 /* The chance that the sample takes each row of one of the snapshot's files. */
 double mdr_scan_chance(const mdr_scan *scan, const mdr_data_file *file);
 
