@@ -8,7 +8,7 @@
 /* A small file may expand to 256 MiB whatever the budget, and a buffer grows by half. */
 #define HUGE_BLOCK_BYTES (400 * MDR_MIB)
 /* A few bytes can rightly stand for billions of rows, so long work is cancelled. */
-enum { MAX_POLLS = 200 };
+enum { MAX_POLLS = 1000 };
 
 mdr_session *fuzz_session;
 mdr_table *fuzz_table;

@@ -15,7 +15,7 @@ sys.path.append(str(HERE.parent / "python"))
 
 from seeds import MAX_BYTES, write_seeds  # noqa: E402
 
-BRIEF_RUNS = 2000
+BRIEF_RUNS = {"tasks": 400}  # Each of its inputs is a whole operation.
 TARGETS = sorted(path.stem.removeprefix("fuzz_") for path in HERE.glob("fuzz_*.c"))
 
 
@@ -25,7 +25,7 @@ def fuzz(target, options):
     command = [options.build / "tests" / f"fuzz_{target}", options.corpus / target]
     command += [folder for folder in [HERE / "findings" / target] if folder.is_dir()]
     # Comparisons would feed addresses, which differ from run to run, into the mutations.
-    brief = [f"-runs={BRIEF_RUNS}", "-seed=1", "-reload=0", "-use_cmp=0"]
+    brief = [f"-runs={BRIEF_RUNS.get(target, 2000)}", "-seed=1", "-reload=0", "-use_cmp=0"]
     command += brief if options.brief else [f"-max_total_time={options.seconds}"]
     command += [f"-max_len={MAX_BYTES}", "-timeout=60", "-print_final_stats=1"]
     command += [f"-artifact_prefix={options.build}/{target}-"]

@@ -141,6 +141,11 @@ def python_names():
         for name, value in vars(module).items():
             if not name.startswith("_") and getattr(value, "__module__", "") == module.__name__:
                 yield from members_of(f"{module.__name__}.{name}", value)
+    # Read and not imported, since that would need PySpark.
+    source = (ROOT / "python" / "meander" / "spark" / "__init__.py").read_text()
+    yield from (
+        f"meander.spark.{name}" for name in re.findall(r'"(\w+)"', source.split("__all__")[1])
+    )
 
 
 KINDS = {"c": c_names, "cli": cli_names, "json": json_names, "python": python_names}
