@@ -83,7 +83,7 @@ def compare(dataset: Dataset, folder: Path, repeats: int) -> None:
 
 def write_large_log(table: Path, count: int) -> None:
     """A log alone, of files of 100 MB. Planning would sample a partition that is too large for one
-    task, so each has 100 files."""
+    task, so there are 10,000 partitions."""
     dataset = lineitem(0.1)
     first = next(dataset.folder().glob("*.parquet"))
     (table / "p=0").mkdir(parents=True)
@@ -93,7 +93,7 @@ def write_large_log(table: Path, count: int) -> None:
     model = next(action["add"] for action in map(json.loads, lines) if "add" in action)
     with (table / "_delta_log" / f"{1:020}.json").open("w") as log:
         for number in range(1, count):
-            partition = str(number // 100)
+            partition = str(number % 10_000)
             path = f"p={partition}/part-{number:08}-{'0' * 36}.c000.snappy.parquet"
             fields = {"path": path, "partitionValues": {"p": partition}, "size": 100_000_000}
             print(json.dumps({"add": model | fields}), file=log)

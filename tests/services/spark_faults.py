@@ -30,7 +30,7 @@ def kill_executor_at_first_file(table, known):
 def run(worker, task, **keywords):
     context = TaskContext.get()
     fault, _, table = (context.getLocalProperty("fault") or "").partition(" ")
-    is_writing = context.getLocalProperty("callSite.short").endswith(("writing", "patching"))
+    is_writing = context.getLocalProperty("spark.job.description").endswith(("writing", "patching"))
     if fault == "kill" and is_writing and context.partitionId() == context.attemptNumber() == 0:
         arguments = Path(table), set(Path(table).glob("*.parquet"))
         killer = threading.Thread(target=kill_executor_at_first_file, args=arguments)

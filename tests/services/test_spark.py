@@ -78,7 +78,7 @@ def twin(table):
 def assert_alike(table, other):
     ours, theirs = table.scan().to_arrow(), other.scan().to_arrow()
     order = [(name, "ascending") for name in theirs.column_names]
-    assert ours.sort_by(order) == theirs.sort_by(order)
+    assert ours.sort_by(order).equals(theirs.sort_by(order))
     table.verify()
     leftovers = table.vacuum(retain_uncommitted="0s", force=True, dry_run=True)
     assert (leftovers.deleted, leftovers.unknown) == ([], [])
@@ -162,12 +162,14 @@ def test_an_encrypted_table_on_s3(spark, s3, tmp_path):
     (key := tmp_path / "key").write_text("7a" * 32)
     key.chmod(0o600)
     options = {"storage": "encrypt", "option.key-file": str(key)}
-    rows = spark.range(0, 50_000, numPartitions=3).selectExpr("id", "id % 997 x", "id % 991 y")
+    rows = spark.range(0, 50_000, numPartitions=3).selectExpr(
+        "id", "hash(id) % 999 x", "hash(-id) y"
+    )
     writer = rows.write.format("meander").options(columns="x,y", cube_size=500, **options)
     writer.option("stage", True).mode("append").save(s3.table)
     table = meander.open(s3.table, options={"key-file": key})
     other = meander.append(tmp_path / "other", rows.toArrow(), **POINTS)
-    assert jobs.optimize(spark, table, task_size="40KB").files_added > 1
+    assert jobs.optimize(spark, table, task_size="100KB").files_added > 1
     jobs.merge(spark, table, spark.createDataFrame(points(100, 5, 49_950)), "id")
     other.merge(points(100, 5, 49_950), "id")
     assert_alike(table, other)
@@ -284,6 +286,8 @@ def test_delta_lake_and_meander_take_turns(spark, tmp_path):
     ).mode("append").save(table.location)
     spark.sql(f"DELETE FROM {name} WHERE id BETWEEN 100 AND 110")
     properties = "delta.enableDeletionVectors = true, delta.checkpointInterval = 4"
+    # Spark changes no setting of a table with a space in a name, unless it maps columns.
+    properties += ", delta.columnMapping.mode = 'name'"
     spark.sql(f"ALTER TABLE {name} SET TBLPROPERTIES ({properties})")
     spark.sql(f"DELETE FROM {name} WHERE id % 10 = 7")
     assert list(tmp_path.glob("t/**/deletion_vector_*.bin"))

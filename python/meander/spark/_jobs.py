@@ -18,6 +18,10 @@ from ..table import Table
 from ._executor import Executor, Report
 
 
+def arrow_schema(schema: Any) -> Any:
+    return to_arrow_schema(schema, timezone="UTC")
+
+
 def accept(stage: Stage, reports: Iterable[Report]) -> None:
     for report in reports:
         for message in report.warnings:
@@ -41,7 +45,7 @@ class _Runner:
         self._combine = combine
 
     def __call__(self, stage: Stage) -> None:
-        key = "callSite.short"
+        key = "spark.job.description"
         before = self._context.getLocalProperty(key)
         self._context.setLocalProperty(key, f"Meander: {stage.name}")
         try:
@@ -66,7 +70,7 @@ class _Runner:
 
     def _run_on_rows(self, stage: Stage, frame: DataFrame) -> list[Report]:
         executor, task = self._executor, stage.prefix + stage.tasks[0]
-        schema = to_arrow_schema(frame.schema)
+        schema = arrow_schema(frame.schema)
 
         def run(batches: Iterable[Any]) -> Iterator[Any]:
             report = executor.run_on_partition(task, schema, iter(batches))
@@ -144,7 +148,7 @@ def merge(
         raise TypeError(f"frame must be a Spark DataFrame, not {type(frame).__name__}")
     table = _table(table)
     keywords |= {"task_size": task_size, "workers": workers, "imports": imports}
-    operation = functools.partial(table.merge, to_arrow_schema(frame.schema).empty_table(), on)
+    operation = functools.partial(table.merge, arrow_schema(frame.schema).empty_table(), on)
     done: results.MergeResult = _on_spark(spark, operation, keywords, table, frame)
     return done
 

@@ -19,7 +19,7 @@ from pyspark.sql.datasource import (
     InputPartition,
     WriterCommitMessage,
 )
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import ArrayType, MapType, StructType
 
 from .._session import split_settings
@@ -28,7 +28,7 @@ from ..errors import CancelledError, InvalidError
 from ..table import Table
 from ._executor import Executor, Report
 from ._filters import translate
-from ._jobs import accept
+from ._jobs import accept, arrow_schema
 
 
 def _names(text: str) -> list[str]:
@@ -141,7 +141,7 @@ class _Reader(DataSourceReader):
     def read(self, partition: InputPartition) -> Iterator[Any]:
         if not partition.value:
             return
-        schema = to_arrow_schema(self._schema)
+        schema = arrow_schema(self._schema)
         for batch in self._target.executor.worker().scan(partition.value).batches():
             yield batch.select(schema.names).cast(schema)
 
@@ -160,7 +160,7 @@ class _Writer(DataSourceArrowWriter):
 
     def __init__(self, target: _Target, schema: StructType) -> None:
         self._target = target
-        self._schema = to_arrow_schema(schema)
+        self._schema = arrow_schema(schema)
         self._job: str | None = None
         self._task = b""
         with contextlib.suppress(CancelledError):

@@ -226,9 +226,10 @@ static mdr_status forward_arrivals(void *state, mdr_batch *rows, mdr_error *err)
     const forwarding *to = state;
     mdr_origin *origins = mdr_marks_of(rows);
     for (size_t i = 0; i < rows->row_count; i++) {
-        uint64_t place = origins[i].row >> MDR_ORIGIN_ROW_BITS;
-        if (origins[i].target != to->target) place = to->keeps_new ? MDR_NONE : 0;
-        origins[i] = (mdr_origin){place};
+        uint64_t row = origins[i].row;
+        origins[i] = origins[i].target == to->target
+                         ? (mdr_origin){row >> MDR_ORIGIN_ROW_BITS, row & ROW_MASK}
+                         : (mdr_origin){to->keeps_new ? MDR_NONE : 0};
     }
     return mdr_task_add_to_parcel(to->task, rows, err);
 }
