@@ -251,8 +251,10 @@ def assert_filters_agree(spark, frame_of):
 
 def test_the_data_source_reads_and_writes_every_type(spark, tmp_path):
     table = write_every_type(tmp_path / "t")
+    pushing = spark.read.format("meander").option("push_filters", True)
+    assert_filters_agree(spark, lambda: pushing.load(table.location))
     frame = spark.read.format("meander").option("task_size", "100KB").load(table.location)
-    assert_filters_agree(spark, lambda: frame)
+    assert frame.where("id < 5").union(frame.where("id >= 590")).count() == 15
     assert_frame_has(frame, table.scan().to_arrow())
     writer = frame.write.format("meander").mode("append")
     writer.options(columns="id", partition_by="day").save(str(tmp_path / "copy"))
@@ -272,7 +274,9 @@ def test_the_data_source_skips_files_samples_and_cleans_up(spark, tmp_path):
     assert fingerprint(tmp_path) == before
     for file in table.files()[1:]:
         (tmp_path / "t" / file.path).unlink()
-    assert spark.read.format("meander").load(table.location).where("id < 10").count() == 10
+    pushing = spark.read.format("meander").option("push_filters", True)
+    assert pushing.load(table.location).where("id < 10").count() == 10
+    assert spark.read.format("meander").option("where", "id < 9").load(table.location).count() == 9
 
 
 def test_delta_lake_and_meander_take_turns(spark, tmp_path):

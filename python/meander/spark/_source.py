@@ -59,6 +59,7 @@ _READING: _Parsers = {
     "version": int,
     "fresh": _switch,
     "task_size": str,
+    "push_filters": _switch,
 }
 _WRITING: _Parsers = {
     "columns": _names,
@@ -120,12 +121,6 @@ class _Reader(DataSourceReader):
         self._schema = schema
         self._pushed: list[str] = []
 
-    def pushFilters(self, filters: list[Filter]) -> Iterable[Filter]:
-        """They are all given back, so Spark has the last word on the rows that Meander lets by."""
-        texts = (translate(each) for each in filters if _is_primitive(self._schema, each))
-        self._pushed = [text for text in texts if text]
-        return filters
-
     def partitions(self) -> Sequence[InputPartition]:
         keywords = {"task_size": _READ_TASK_SIZE} | self._target.keywords
         conditions = [*filter(None, [keywords.get("where")]), *self._pushed]
@@ -144,6 +139,17 @@ class _Reader(DataSourceReader):
         schema = arrow_schema(self._schema)
         for batch in self._target.executor.worker().scan(partition.value).batches():
             yield batch.select(schema.names).cast(schema)
+
+
+class _PushingReader(_Reader):
+    """Only on request. Spark keeps the reader of a loaded frame's last filtered query for its other
+    queries, and does not call here for those without filters, so they would silently lose rows."""
+
+    def pushFilters(self, filters: list[Filter]) -> Iterable[Filter]:
+        """They are all given back, so Spark has the last word on the rows that Meander lets by."""
+        texts = (translate(each) for each in filters if _is_primitive(self._schema, each))
+        self._pushed = [text for text in texts if text]
+        return filters
 
 
 @dataclass
@@ -205,12 +211,15 @@ class MeanderDataSource(DataSource):
 
     def schema(self) -> StructType:
         target = _Target(self.options, _READING)
-        target.keywords.pop("task_size", None)
+        for name in ("task_size", "push_filters"):
+            target.keywords.pop(name, None)
         scan = target.table.scan(**target.keywords)
         return from_arrow_schema(pa.schema(scan), prefer_timestamp_ntz=True)
 
     def reader(self, schema: StructType) -> DataSourceReader:
-        return _Reader(_Target(self.options, _READING), schema)
+        target = _Target(self.options, _READING)
+        kind = _PushingReader if target.keywords.pop("push_filters", False) else _Reader
+        return kind(target, schema)
 
     def writer(self, schema: StructType, overwrite: bool) -> DataSourceArrowWriter:
         if overwrite:
