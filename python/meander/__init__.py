@@ -6,6 +6,7 @@
 """
 
 from . import _native, options, results, storage
+from ._scan import Scan
 from .arrow import Batch
 from .errors import (
     CancelledError,
@@ -22,7 +23,6 @@ from .errors import (
     UnsupportedError,
 )
 from .progress import Progress
-from .scan import Scan
 from .table import Table, append, convert, create_index
 from .table import open as open  # Not in __all__, where `import *` would hide Python's own.
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ._combine import MergeFunction
+from ._scan import Scan
 from ._session import Session
 from .errors import Error
-from .scan import Scan
 
 
 @dataclass(frozen=True)

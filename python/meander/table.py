@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 from . import results
 from ._combine import Combine, MergeFunction, rules_of
+from ._scan import Scan
 from ._session import RUNNER_SETTINGS, Session, split_settings
 from .arrow import Rows, _input_keywords
 from .errors import CorruptError, Error, InvalidError
 from .options import Duration, Layout, LayoutAndReading, Location, Names, Reading, Settings, Size
-from .scan import Scan
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

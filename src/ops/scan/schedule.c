@@ -4,6 +4,8 @@
 
 /* Enough rows to make setting up a reader cheap. */
 enum { UNIT_ROWS = 1 << 19 };
+/* A file within both is not worth dividing, and so its rows keep their order. */
+enum { SMALL_FILE_ROWS = 1 << 14, SMALL_FILE_BYTES = 1 << 20 };
 
 typedef struct mdr_scheduled_file {
     mdr_table_file *file;
@@ -124,8 +126,10 @@ static void deal(mdr_schedule *schedule, mdr_scan_unit *unit) {
     scheduled_file *scheduled = schedule->ready;
     const size_t *groups = scheduled->groups.items + scheduled->groups_dealt;
     size_t left = scheduled->groups.count - scheduled->groups_dealt, most = left, count = 0;
+    bool is_small = scheduled->file->parquet->row_count <= SMALL_FILE_ROWS &&
+                    scheduled->file->entry->size <= SMALL_FILE_BYTES;
     /* Units shrink towards the end, so that the threads finish together. */
-    if (schedule->threads > 1 && schedule->files_left < schedule->threads)
+    if (!is_small && schedule->threads > 1 && schedule->files_left < schedule->threads)
         most = MDR_MAX(left / (2 * schedule->threads), 1);
     for (uint64_t rows = 0; count < most && rows < UNIT_ROWS; count++)
         rows += scheduled->file->parquet->groups[groups[count]].row_count;
