@@ -65,10 +65,11 @@ def compare(dataset: Dataset, folder: Path, repeats: int) -> None:
     for job in tools.values():  # Warms the JVMs and the Python workers.
         seconds(job, lineitem(0.1))
     times = {name: [seconds(job, dataset) for _ in range(repeats)] for name, job in tools.items()}
+    version = spark.version
     spark.stop()
     ours = statistics.median(times["meander.spark.optimize"])
     print_table(
-        f"{dataset.name} on Spark {spark.version}, {cores} executors of one core",
+        f"{dataset.name} on Spark {version}, {cores} executors of one core",
         ["", "Seconds", "Ratio"],
         (
             [
