@@ -117,14 +117,16 @@ static uint8_t *put_values(uint8_t *out, const mdr_vector *vector, const uint32_
     uint32_t made[STEP];
     for (size_t done = 0, step; done < count; done += step) {
         step = MDR_MIN(count - done, STEP);
-        const void *numbers = made;
+        if (width || (!is_plain && !translation)) {
+            size_t size = width ? width : sizeof *words;
+            out = put_step(out, vector->values.data + (first + done) * size, size, step);
+            continue;
+        }
         if (is_plain)
             for (size_t i = 0; i < step; i++) made[i] = words[done + i + 1] - words[done + i];
-        else if (translation)
-            for (size_t i = 0; i < step; i++) made[i] = translation[words[done + i]];
         else
-            numbers = vector->values.data + (first + done) * (width ? width : sizeof *words);
-        out = put_step(out, numbers, width ? width : sizeof *words, step);
+            for (size_t i = 0; i < step; i++) made[i] = translation[words[done + i]];
+        out = put_step(out, made, sizeof *made, step);
     }
     return is_plain ? put_bytes(out, vector->bytes.data + words[0], words[count] - words[0]) : out;
 }
