@@ -20,7 +20,7 @@ bool mdr_append_base64_decoded(mdr_buffer *out, mdr_bytes text) {
     uint32_t held = 0;
     unsigned held_bits = 0;
     for (size_t i = 0; i < text.size; i++) {
-        const char *digit = memchr(digits, text.data[i], 64);
+        const char *digit = text.data[i] ? strchr(digits, text.data[i]) : NULL;
         if (!digit) return false;
         held = held << 6 | (uint32_t)(digit - digits);
         held_bits += 6;

@@ -6,8 +6,8 @@
 
 uint64_t mdr_slots_size(const mdr_vector *vector, size_t first_slot, size_t count);
 uint64_t mdr_batch_size(const mdr_batch *batch);
-/* Fills `sizes` with a uint64 for each row. */
-mdr_status mdr_row_sizes(mdr_buffer *sizes, const mdr_batch *batch, mdr_error *err);
+/* Fills `buffer` with a uint64 for each row. */
+mdr_status mdr_row_sizes(mdr_buffer *buffer, const mdr_batch *batch, mdr_error *err);
 /* No row is larger. It is quick, and gives up on repeated columns with UINT64_MAX. */
 uint64_t mdr_row_size_bound(const mdr_batch *batch);
 /* The least that a row can take. */

@@ -81,7 +81,7 @@ typedef struct {
 mdr_status mdr_sorter_load(const mdr_sorter *sorter, size_t bucket, mdr_sorted_rows *rows,
                            mdr_error *err);
 /* The two halves of that, for a caller who replaces the keys between them. */
-mdr_status mdr_sorter_read(const mdr_sorter *sorter, size_t bucket, mdr_sorted_rows *rows,
+mdr_status mdr_sorter_read(const mdr_sorter *sorter, size_t number, mdr_sorted_rows *rows,
                            mdr_error *err);
 mdr_status mdr_sorted_rows_sort(mdr_sorted_rows *rows, const mdr_index_columns *ties,
                                 mdr_error *err);

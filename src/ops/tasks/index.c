@@ -39,7 +39,8 @@ mdr_status mdr_task_read_sources(mdr_task *task, mdr_error *err) {
     mdr_wire *in = &task->own;
     size_t count = mdr_get_count(in);
     mdr_source_read *reads = mdr_wire_allocate(in, count, sizeof *reads);
-    for (size_t i = 0; reads && i < count; i++) {
+    if (!reads) count = 0; /* The wire has noted the failure. */
+    for (size_t i = 0; i < count; i++) {
         reads[i].file.path = mdr_get_text(in);
         reads[i].file.size = (int64_t)mdr_get_below(in, INT64_MAX);
         reads[i].file.modified_ms = (int64_t)mdr_get_number(in);

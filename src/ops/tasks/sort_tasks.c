@@ -245,6 +245,7 @@ mdr_status mdr_task_write(mdr_task *task, mdr_error *err) {
     const division *divisions = get_divisions(&task->common, &division_count);
     item *items = mdr_wire_allocate(in, count, sizeof *items);
     uint64_t *rows = mdr_wire_allocate(in, count, sizeof *rows);
+    if (!items || !rows) count = 0; /* The wire has noted the failure. */
     mdr_revision revision;
     for (size_t i = 0; i < count && !in->failure; i++) {
         items[i] = (item){task, {task->table, &revision}};

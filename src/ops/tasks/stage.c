@@ -162,7 +162,8 @@ static mdr_status conclude(mdr_stage *stage, mdr_error *err) {
                             "the runner gave no outcome for task %zu of stage \"%s\"", i,
                             stage->name);
     mdr_parcel *parcels = stage->parcels.items;
-    if (parcels) qsort(parcels, stage->parcels.count, sizeof *parcels, by_bin);
+    if (!parcels) return MDR_OK;
+    qsort(parcels, stage->parcels.count, sizeof *parcels, by_bin);
     for (size_t i = 0; i < stage->parcels.count; i++)
         parcels[i].spill = stage->results[parcels[i].spill].spill;
     return MDR_OK;

@@ -52,7 +52,7 @@ mdr_task_files mdr_task_get_files(mdr_task *task, mdr_wire *in);
 mdr_status mdr_task_begin_parcel(mdr_task *task, size_t bin, const mdr_schema *schema,
                                  mdr_error *err);
 /* An mdr_batch_visitor, for batches of exactly that schema. */
-mdr_status mdr_task_add_to_parcel(void *task, mdr_batch *batch, mdr_error *err);
+mdr_status mdr_task_add_to_parcel(void *state, mdr_batch *batch, mdr_error *err);
 /* A parcel of one bin of a sealed spool, unless that is empty. `schema` picks its columns. */
 mdr_status mdr_task_send_bin(mdr_task *task, size_t to_bin, const mdr_spool *spool, size_t bin,
                              const mdr_schema *schema, mdr_error *err);

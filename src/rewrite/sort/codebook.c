@@ -42,7 +42,8 @@ mdr_status mdr_codebook_open(mdr_codebook **out, const mdr_schema *schema, uint6
 
 void mdr_codebook_close(mdr_codebook *codebook) {
     if (!codebook) return;
-    for (size_t leaf = 0; leaf < codebook->leaf_count; leaf++) {
+    for (size_t leaf = 0;
+         codebook->columns && codebook->dictionaries && leaf < codebook->leaf_count; leaf++) {
         mdr_map_free(&codebook->columns[leaf].codes);
         mdr_dictionary_release(codebook->dictionaries[leaf]);
     }
