@@ -250,7 +250,7 @@ mdr_status mdr_task_write(mdr_task *task, mdr_error *err) {
     for (size_t i = 0; i < count && !in->failure; i++) {
         items[i] = (item){task, {task->table, &revision}};
         get_item(&items[i], in, divisions, division_count);
-        for (size_t k = 0; k < items[i].file_count; k++)
+        for (size_t k = 0; items[i].files.items && k < items[i].file_count; k++)
             rows[i] += (uint64_t)MDR_MAX(items[i].files.items[k].row_count, 0);
     }
     MDR_TRY(mdr_task_end_orders(task, err));
