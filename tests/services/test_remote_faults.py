@@ -153,7 +153,11 @@ def test_an_interrupt_ends_a_stalled_upload(place):
     place.proxy.rule = rule
     file = place.local_file(points(0, 4000, noise_bytes=3000))
     command = [BUILD / "meander", "append", *place.proxied, file, "--columns", "x,y", *LARGE]
-    with subprocess.Popen([*command, "--option", "timeout=3600"]) as process:
+    with subprocess.Popen(
+        [*command, "--option", "timeout=3600"],
+        # A shell's background jobs inherit an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
         try:
             assert stalled.wait(60)
             process.send_signal(signal.SIGINT)
