@@ -20,7 +20,8 @@ from harness import (
 
 CONVERT = """
 import sys, deltalake as d
-d.convert_to_deltalake(sys.argv[1], partition_by=d.Schema([d.Field("p", "long")]))
+partitions = d.Schema([d.Field("p", "long")])
+d.convert_to_deltalake(sys.argv[1], partition_by=partitions, partition_strategy="hive")
 """
 LOAD = "import sys, deltalake; print(len(deltalake.DeltaTable(sys.argv[1]).file_uris()))"
 CHECKPOINT = "import sys, deltalake; deltalake.DeltaTable(sys.argv[1]).create_checkpoint()"

@@ -8,10 +8,13 @@ the files from before optimize.
 
 import argparse
 import ctypes
+import math
 import os
 import statistics
 import time
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -99,8 +102,17 @@ def selective_queries(samples: dict[str, list[Any]], width: int, count: int) -> 
         start = int(random.integers(0, len(values) - span))
         return values[start], values[start + span]
 
-    choices = (random.choice(list(samples), width, replace=False) for _ in range(count))
-    return [{str(name): range_of(samples[name]) for name in names} for names in choices]
+    def share(query: Ranges) -> float:
+        return math.prod(
+            (bisect_right(samples[name], high) - bisect_left(samples[name], low))
+            / len(samples[name])
+            for name, (low, high) in query.items()
+        )
+
+    choices = (random.choice(list(samples), width, replace=False) for _ in range(100 * count))
+    queries = ({str(name): range_of(samples[name]) for name in names} for names in choices)
+    # A range that ends on a common value takes in all of its rows, and is no longer selective.
+    return list(islice((query for query in queries if share(query) <= 2 * SELECTIVITY), count))
 
 
 def milliseconds(engines: list[Engine], queries: list[Ranges], repeats: int) -> list[list[float]]:
@@ -137,10 +149,11 @@ def compare(dataset: Dataset, query_count: int, repeats: int) -> None:
             ours, theirs, duck_before, polars, polars_before = map(statistics.median, times)
             spreads = [f"{statistics.median(t):.1f} ({min(t):.1f}-{max(t):.1f})" for t in times[:2]]
             ratios = (theirs / ours, duck_before / theirs, polars_before / polars)
-            results.append([name, *spreads, *(f"{ratio:.2f}" for ratio in ratios)])
+            rows = f"{statistics.mean(map(engines[0], queries)):,.0f}"
+            results.append([name, rows, *spreads, *(f"{ratio:.2f}" for ratio in ratios)])
     print_table(
         f"Scans of {dataset.name}, {os.cpu_count()} threads",
-        ["", "Meander ms", "DuckDB ms", "Ratio", "DuckDB's gain", "Polars' gain"],
+        ["", "Rows", "Meander ms", "DuckDB ms", "Ratio", "DuckDB's gain", "Polars' gain"],
         results,
     )
 
@@ -149,7 +162,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--queries", type=int, default=12)
+    parser.add_argument("--queries", type=int, default=8)
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     for dataset in [FLIGHTS, LINEITEM] if FLIGHTS_FILE.exists() else [LINEITEM]:
