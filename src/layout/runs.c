@@ -3,7 +3,7 @@
 #include <stdbool.h>
 
 /* A run stays as it is while it has more than this many times the rows of the smaller ones. A
- * larger factor leaves less to read and costs more writing; docs/performance.md has both. */
+ * larger factor leaves less to read and costs more writing; bench/growth.py measures both. */
 #define GROWTH 3
 
 size_t mdr_runs_to_join(const uint64_t *rows, size_t count, uint64_t new_rows) {
