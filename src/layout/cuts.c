@@ -11,14 +11,7 @@ size_t mdr_cut(const uint64_t *keys, size_t count, uint64_t size, size_t most) {
     unsigned strength = mdr_cut_strength(keys[shortest - 1], keys[longest]);
     if (!strength) return MDR_MIN(2 * shortest, longest);
     uint64_t first_after = keys[longest] >> (strength - 1) << (strength - 1);
-    while (shortest < longest) {
-        size_t middle = (shortest + longest) / 2;
-        if (keys[middle] < first_after)
-            shortest = middle + 1;
-        else
-            longest = middle;
-    }
-    return shortest;
+    return shortest + mdr_first_key_from(keys + shortest, longest - shortest, first_after);
 }
 
 static bool add_splitter(mdr_splitters *splitters, uint64_t key) {

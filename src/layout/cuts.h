@@ -12,6 +12,19 @@ static inline unsigned mdr_cut_strength(uint64_t before, uint64_t after) {
     return before == after ? 0 : 64 - (unsigned)__builtin_clzll(before ^ after);
 }
 
+/* The place of the first of `count` sorted keys that is at least `least`; `count` when none is. */
+static inline size_t mdr_first_key_from(const uint64_t *keys, size_t count, uint64_t least) {
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = (low + count) / 2;
+        if (keys[middle] < least)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
 /* How many of `count` sorted keys to take next: about `size`, from half to one and a half times
  * that, and no more than `most`, which is not 0. */
 size_t mdr_cut(const uint64_t *keys, size_t count, uint64_t size, size_t most);

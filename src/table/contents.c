@@ -4,8 +4,8 @@
 
 #include "delta/deletion_vector.h"
 #include "delta/listing.h"
-#include "delta/path.h"
 #include "source/walk.h"
+#include "table/reader.h"
 
 typedef struct {
     const char *location;
@@ -94,5 +94,5 @@ mdr_status mdr_contents_locate(char **data, char **deletion_vector, const mdr_sn
     if (file->deletion_vector)
         MDR_TRY(mdr_deletion_vector_locate(deletion_vector, snapshot->root, file->deletion_vector,
                                            err));
-    return mdr_log_path_resolve(data, snapshot->root, file->path, err);
+    return mdr_table_file_location(data, snapshot, file, err);
 }

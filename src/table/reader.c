@@ -27,7 +27,7 @@ mdr_status mdr_table_parquet_open(mdr_parquet_file **out, const mdr_snapshot *sn
                                   const mdr_data_file *entry, mdr_error *err) {
     *out = NULL;
     char *location;
-    MDR_TRY(mdr_log_path_resolve(&location, snapshot->root, entry->path, err));
+    MDR_TRY(mdr_table_file_location(&location, snapshot, entry, err));
     mdr_status status = MDR_OK;
     MDR_ARRAY(mdr_property) metadata = {0};
     for (size_t i = 0; i < entry->tags.count; i++) {

@@ -2,10 +2,10 @@
 #include <inttypes.h>
 
 #include "base/system.h"
-#include "delta/path.h"
 #include "delta/settings.h"
 #include "table/outline.h"
 #include "table/provider.h"
+#include "table/reader.h"
 #include "table/rules.h"
 #include "table/transaction_state.h"
 
@@ -80,7 +80,7 @@ static mdr_status own_file(mdr_transaction *transaction, const mdr_data_file *fi
                            mdr_error *err) {
     const mdr_snapshot *snapshot = transaction->snapshot;
     char *location;
-    mdr_status status = mdr_log_path_resolve(&location, snapshot->root, file->path, err);
+    mdr_status status = mdr_table_file_location(&location, snapshot, file, err);
     if (status == MDR_NOMEM) discard_without_memory(transaction, file->path);
     if (status != MDR_OK) return status;
     if (is_below(location, snapshot->root)) {

@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "delta/listing.h"
-#include "delta/path.h"
 #include "source/spark_log.h"
 #include "table/history.h"
+#include "table/reader.h"
 #include "table/writer.h"
 
 #define DAY_MS ((int64_t)24 * 60 * 60 * 1000)
@@ -19,7 +19,7 @@ typedef struct {
 static mdr_status mark_known(void *state, const mdr_data_file *file, mdr_error *err) {
     log_search *search = state;
     char *location;
-    mdr_status status = mdr_log_path_resolve(&location, search->snapshot->root, file->path, err);
+    mdr_status status = mdr_table_file_location(&location, search->snapshot, file, err);
     if (status != MDR_OK) return status == MDR_UNSUPPORTED ? MDR_OK : status;
     size_t position = mdr_map_get(&search->candidates, mdr_bytes_of(location));
     if (position != MDR_NONE) search->is_known[position] = true;

@@ -6,11 +6,11 @@
 #include "delta/statistics.h"
 #include "source/hive.h"
 #include "table/outline.h"
+#include "table/reader.h"
 
 #define NAME_PREFIX "meander-"
 #define NAME_SUFFIX ".parquet"
 #define CHANGES_FOLDER "_change_data/"
-#define PROVIDER_TAG_PREFIX "meander.io."
 
 enum { MOST_FOLDER_BYTES = 255 };
 
@@ -123,17 +123,15 @@ static bool describe(const mdr_table_writer *writer, mdr_data_file *file, mdr_ar
     return file->statistics != NULL;
 }
 
-/* Provider tags among `tags` were inherited, and describe some other file. */
-static bool join_tags(mdr_properties *out, mdr_properties tags, mdr_properties metadata,
-                      mdr_arena *arena) {
+bool mdr_tags_with_metadata(mdr_properties *out, mdr_properties tags, mdr_properties metadata,
+                            mdr_arena *arena) {
     mdr_property *items = mdr_arena_alloc(arena, tags.count + metadata.count, sizeof *items);
     if (!items || !mdr_properties_copy(&tags, tags, arena)) return false;
     size_t count = 0;
     for (size_t i = 0; i < tags.count; i++)
-        if (!mdr_starts_with(tags.items[i].key, PROVIDER_TAG_PREFIX))
-            items[count++] = tags.items[i];
+        if (!mdr_starts_with(tags.items[i].key, MDR_IO_TAG_PREFIX)) items[count++] = tags.items[i];
     for (size_t i = 0; i < metadata.count; i++) {
-        const char *key = mdr_arena_format(arena, PROVIDER_TAG_PREFIX "%s", metadata.items[i].key);
+        const char *key = mdr_arena_format(arena, MDR_IO_TAG_PREFIX "%s", metadata.items[i].key);
         if (!key) return false;
         items[count++] = (mdr_property){key, metadata.items[i].value};
     }
@@ -157,7 +155,7 @@ mdr_status mdr_table_writer_finish(mdr_table_writer *writer, mdr_properties tags
     MDR_TRY(mdr_parquet_writer_finish(writer->parquet, key_values, err));
     if (!describe(writer, &file, arena)) return mdr_no_memory(err);
     MDR_TRY(mdr_output_finish(writer->output, &file.size, &metadata, arena, err));
-    if (!join_tags(&file.tags, tags, metadata, arena)) {
+    if (!mdr_tags_with_metadata(&file.tags, tags, metadata, arena)) {
         discard(writer, file.path);
         return mdr_no_memory(err);
     }

@@ -27,6 +27,11 @@ mdr_status mdr_table_writer_finish(mdr_table_writer *writer, mdr_properties tags
                                    mdr_properties key_values, mdr_data_file *out, mdr_arena *arena,
                                    mdr_error *err);
 
+/* `tags` and then a provider's `metadata` as tags, in `arena`. Provider tags among `tags` describe
+ * some other file, and are dropped. The metadata's values are borrowed. False without memory. */
+bool mdr_tags_with_metadata(mdr_properties *out, mdr_properties tags, mdr_properties metadata,
+                            mdr_arena *arena);
+
 /* Whether a file's name marks it as written by Meander. */
 bool mdr_is_our_file_name(const char *name);
 const char *mdr_uuid_of_our_file(const char *name); /* Where that starts; NULL for other names. */

@@ -8,6 +8,7 @@
 
 #include "base/parallel.h"
 #include "base/system.h"
+#include "layout/cuts.h"
 #include "layout/keyer.h"
 
 #define SLICES 4096      /* A file's key range is divided so, to remember where keys fell. */
@@ -168,18 +169,6 @@ static size_t slice_of(mdr_key_range file, uint64_t key) {
     return (size_t)(within / ((file.max - file.min) / SLICES + 1));
 }
 
-static size_t first_key_from(const uint64_t *keys, size_t count, uint64_t least) {
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = (low + count) / 2;
-        if (keys[middle] < least)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
-}
-
 /* `keys` ascend, or are NULL when they are not known. */
 static mdr_status hit_target(mdr_reach *reach, size_t index, const uint64_t *keys, mdr_error *err) {
     mdr_target *target = &reach->change->targets.items[index];
@@ -191,9 +180,9 @@ static mdr_status hit_target(mdr_reach *reach, size_t index, const uint64_t *key
         return MDR_OK;
     }
     size_t count = reach->values.row_count;
-    for (size_t i = first_key_from(keys, count, target->keys.min);
+    for (size_t i = mdr_first_key_from(keys, count, target->keys.min);
          i < count && keys[i] <= target->keys.max;
-         i = first_key_from(keys + i, count - i, keys[i] + 1) + i) {
+         i = mdr_first_key_from(keys + i, count - i, keys[i] + 1) + i) {
         if (!*slices)
             MDR_TRY(mdr_allocated(*slices = mdr_calloc(SLICES / 64, sizeof **slices), err));
         size_t slice = slice_of(target->keys, keys[i]);

@@ -4,6 +4,7 @@
 #include "ops/tasks/task.h"
 #include "parquet/reader.h"
 #include "table/reader.h"
+#include "table/writer.h"
 
 static mdr_status open_spill(mdr_task *task, mdr_error *err) {
     mdr_spill *spill = &task->spill;
@@ -74,16 +75,9 @@ mdr_status mdr_task_finish_spill(mdr_task *task, mdr_error *err) {
     mdr_properties metadata = {0};
     MDR_TRY(end_parcel(spill, err));
     MDR_TRY(mdr_output_finish(spill->output, &spill->file.size, &metadata, &task->arena, err));
-    mdr_property *tags = mdr_arena_alloc(&task->arena, metadata.count + 1, sizeof *tags);
-    if (!tags) return mdr_no_memory(err);
-    for (size_t i = 0; i < metadata.count; i++) {
-        const mdr_property *item = &metadata.items[i];
-        tags[i] = (mdr_property){mdr_arena_format(&task->arena, MDR_IO_TAG_PREFIX "%s", item->key),
-                                 item->value};
-        if (!tags[i].key) return mdr_no_memory(err);
-    }
-    spill->file.tags = (mdr_properties){tags, metadata.count};
-    return MDR_OK;
+    bool tagged =
+        mdr_tags_with_metadata(&spill->file.tags, (mdr_properties){0}, metadata, &task->arena);
+    return mdr_allocated(tagged, err);
 }
 
 mdr_status mdr_parcels_visit(const mdr_snapshot *table, mdr_task_files parcels,
