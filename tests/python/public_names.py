@@ -1,5 +1,6 @@
 """Every name that users can depend on. `make names` adds the new ones to tests/public-names.txt."""
 
+import ast
 import importlib
 import inspect
 import json
@@ -26,8 +27,23 @@ def fields_of(body):
             yield from re.findall(r"(\w+)(?:\[\w*\])?\s*(?:,|$)", declaration)
 
 
+def c_signatures(text):
+    """The types of each function and callback, without the names of the parameters."""
+
+    def signature(owner, result, name, parameters):
+        types = (re.sub(r"(?<=[ *])\w+$", "", part.strip()) for part in parameters.split(","))
+        return f"signature {result}{owner}{name}({', '.join(part.strip() for part in types)})"
+
+    text = " ".join(text.split())
+    callback = r"(\w[\w *]*)\(\*(\w+)\)\((.*?)\);"
+    for pattern in (r"MDR_API (\w[\w *]*?)(mdr_\w+)\((.*?)\);", f"typedef {callback}"):
+        yield from (signature("", *parts) for parts in re.findall(pattern, text))
+    for body, name in re.findall(r"typedef struct \w* ?{(.*?)} (\w+);", text):
+        yield from (signature(f"{name}.", *parts) for parts in re.findall(callback, body))
+
+
 def c_names():
-    """Symbols and macros, each field with its offset and size on 64 bits, and each constant."""
+    """Symbols, signatures, macros, constants, and fields with their offset and size on 64 bits."""
     command = ["nm", "--dynamic", "--defined-only", BUILD / "libmeander.so"]
     symbols = subprocess.check_output(command, text=True)
     yield from (f"function {name}" for name in re.findall(r" T (mdr_\w+)", symbols))
@@ -35,6 +51,7 @@ def c_names():
     yield from (f"header {path.name}" for path in headers)
     text = re.sub(r"/\*.*?\*/", "", "".join(path.read_text() for path in headers), flags=re.DOTALL)
     yield from (f"macro {name}" for name in re.findall(r"#define (MDR_\w+)", text))
+    yield from c_signatures(re.sub(r"^#.*", "", text, flags=re.MULTILINE))
     lines = []
     for kind, body, name in re.findall(
         r"typedef (struct|enum) \w* ?{(.*?)} (\w+);", text, re.DOTALL
@@ -141,11 +158,27 @@ def python_names():
         for name, value in vars(module).items():
             if not name.startswith("_") and getattr(value, "__module__", "") == module.__name__:
                 yield from members_of(f"{module.__name__}.{name}", value)
-    # Read and not imported, since that would need PySpark.
-    source = (ROOT / "python" / "meander" / "spark" / "__init__.py").read_text()
-    yield from (
-        f"meander.spark.{name}" for name in re.findall(r'"(\w+)"', source.split("__all__")[1])
-    )
+    yield from spark_names()
+
+
+def spark_names():
+    """Functions, parameters and data source options. Read, since an import would need PySpark."""
+    defined = {}
+    for path in (ROOT / "python" / "meander" / "spark").glob("*.py"):
+        for node in ast.parse(path.read_text()).body:
+            match node:
+                case ast.FunctionDef(name=name):
+                    defined[name] = node
+                case ast.Assign(targets=[ast.Name(name)]) | ast.AnnAssign(target=ast.Name(name)):
+                    defined[name] = node.value
+    for name in ast.literal_eval(defined["__all__"]):
+        yield f"meander.spark.{name}"
+        if function := defined.get(name):
+            for position, parameter in enumerate(function.args.args):
+                yield f"meander.spark.{name}({parameter.arg} at {position})"
+            yield from (f"meander.spark.{name}({each.arg})" for each in function.args.kwonlyargs)
+    for options in ("_COMMON", "_READING", "_WRITING"):
+        yield from (f"meander.spark option {key.value}" for key in defined[options].keys)
 
 
 KINDS = {"c": c_names, "cli": cli_names, "json": json_names, "python": python_names}
