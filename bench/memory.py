@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from datasets import LARGE_CELLS, LINEITEM, ONE_GROUP, ONE_KEY, WIDE, lineitem
+from datasets import LARGE_CELLS, LINEITEM, NESTED, ONE_GROUP, ONE_KEY, WIDE, lineitem
 from harness import MIB, meander, mebibytes, print_table, work_folder
 from outputs import check_rows, converted_copy, digest
 
@@ -13,7 +13,8 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=20, help="of the large lineitem; 0 for none")
     scale = parser.parse_args().scale
     cases = [(LINEITEM, 1024), (LINEITEM, 512), *([(lineitem(scale), 512)] if scale else [])]
-    cases += [(dataset, 128) for dataset in (LINEITEM, WIDE, ONE_GROUP, LARGE_CELLS, ONE_KEY)]
+    hard = (LINEITEM, WIDE, NESTED, ONE_GROUP, LARGE_CELLS, ONE_KEY)
+    cases += [(dataset, 128) for dataset in hard]
     results = []
     for dataset, setting in cases:
         with work_folder() as folder:

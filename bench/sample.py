@@ -8,7 +8,6 @@ means become standard scores, which for a true random sample have mean 0 and dev
 """
 
 import argparse
-import ctypes
 import math
 import shutil
 import statistics
@@ -35,28 +34,6 @@ BUILD_ROWS = 100_000
 MOST_SIGMAS = 5  # Of a mean or a deviation over the builds, before it counts as unfair.
 
 
-class ScanOptions(ctypes.Structure):
-    _fields_ = [
-        ("struct_size", ctypes.c_size_t),
-        ("where", ctypes.c_char_p),
-        ("select", ctypes.POINTER(ctypes.c_char_p)),
-        ("select_count", ctypes.c_size_t),
-        ("version", ctypes.c_int64),
-        ("limit", ctypes.c_int64),
-        ("sample", ctypes.c_double),
-    ]
-
-
-def meander_batches(engine: Meander, columns: Sequence[str], share: float) -> pa.RecordBatchReader:
-    names = (ctypes.c_char_p * len(columns))(*(name.encode() for name in columns))
-    options = ScanOptions(ctypes.sizeof(ScanOptions), None, names, len(columns), -1, -1, share)
-    scan, stream = ctypes.c_void_p(), (ctypes.c_void_p * 5)()
-    engine.call("mdr_table_scan", ctypes.byref(scan), engine.table, ctypes.byref(options))
-    engine.call("mdr_scan_stream", scan, stream)
-    engine.library.mdr_scan_close(scan)
-    return pa.RecordBatchReader._import_from_c(ctypes.addressof(stream))
-
-
 def duckdb_batches(engine: DuckDB, columns: Sequence[str], share: float) -> pa.RecordBatchReader:
     clause = f"using sample {100 * share} percent (bernoulli)" if share < 1 else ""
     query = f"select {', '.join(columns) or '*'} from source {clause}"
@@ -73,7 +50,7 @@ def optimized(dataset: Dataset, table: Path, *flags: str) -> Path:
 def time_samples(folder: Path, repeats: int) -> None:
     table = optimized(LINEITEM, folder / "lineitem", "--sampling")
     engines: dict[str, Callable[[Sequence[str], float], pa.RecordBatchReader]] = {
-        "Meander": partial(meander_batches, Meander(table)),
+        "Meander": Meander(table).batches,
         "DuckDB": partial(duckdb_batches, DuckDB(table)),
     }
     results = []
@@ -132,7 +109,7 @@ def history(table: Path, seed: int) -> Iterator[str]:
 
 def standard_scores(table: Path) -> Iterator[tuple[str, float]]:
     engine = Meander(table)
-    rows, sample = (meander_batches(engine, [], share).read_all() for share in (1, FRACTION))
+    rows, sample = (engine.batches(share=share).read_all() for share in (1, FRACTION))
     expected = rows.num_rows * FRACTION
     yield "count", (sample.num_rows - expected) / math.sqrt(expected * (1 - FRACTION))
     for name in rows.column_names:

@@ -13,7 +13,7 @@ import os
 import statistics
 import time
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -33,7 +33,15 @@ SELECTIVITY = 0.001
 
 
 class ScanOptions(ctypes.Structure):
-    _fields_ = [("struct_size", ctypes.c_size_t), ("where", ctypes.c_char_p)]
+    _fields_ = [
+        ("struct_size", ctypes.c_size_t),
+        ("where", ctypes.c_char_p),
+        ("select", ctypes.POINTER(ctypes.c_char_p)),
+        ("select_count", ctypes.c_size_t),
+        ("version", ctypes.c_int64),
+        ("limit", ctypes.c_int64),
+        ("sample", ctypes.c_double),
+    ]
 
 
 class Error(ctypes.Structure):
@@ -61,13 +69,19 @@ class Meander:
         if getattr(self.library, name)(*arguments, ctypes.byref(error)):
             raise RuntimeError(error.message.decode())
 
-    def rows(self, ranges: Ranges) -> int:
+    def batches(
+        self, columns: Sequence[str] = (), share: float = 1, where: bytes | None = None
+    ) -> pa.RecordBatchReader:
+        names = (ctypes.c_char_p * len(columns))(*(name.encode() for name in columns))
+        options = ScanOptions(ctypes.sizeof(ScanOptions), where, names, len(columns), -1, -1, share)
         scan, stream = ctypes.c_void_p(), (ctypes.c_void_p * 5)()
-        options = ScanOptions(ctypes.sizeof(ScanOptions), sql(ranges).encode())
         self.call("mdr_table_scan", ctypes.byref(scan), self.table, ctypes.byref(options))
         self.call("mdr_scan_stream", scan, stream)
         self.library.mdr_scan_close(scan)
-        return count_rows(pa.RecordBatchReader._import_from_c(ctypes.addressof(stream)))
+        return pa.RecordBatchReader._import_from_c(ctypes.addressof(stream))
+
+    def rows(self, ranges: Ranges) -> int:
+        return count_rows(self.batches(where=sql(ranges).encode()))
 
 
 class DuckDB:
