@@ -22,10 +22,9 @@ static mdr_status measure_rows(mdr_cube_encoder *encoder, const mdr_batch *batch
         /* The many small items of lists take twice the scratch space of long strings. */
         largest = MDR_MAX(largest, batch->vectors[leaf].max_rep ? 2 * size : size);
     }
-    double chunk_bytes =
-        encoder->chunk_bytes ? (double)encoder->chunk_bytes : MDR_MAX_CUBE_BYTES * 2;
-    double fitting = chunk_bytes * (double)total / (double)largest;
-    encoder->most_bytes = (uint64_t)MDR_MIN(fitting, (double)MDR_MAX_CUBE_BYTES);
+    double fitting = (double)encoder->chunk_bytes * (double)total / (double)largest;
+    bool is_limited = encoder->chunk_bytes && fitting < (double)MDR_MAX_CUBE_BYTES;
+    encoder->most_bytes = is_limited ? (uint64_t)fitting : MDR_MAX_CUBE_BYTES;
     if (total <= encoder->most_bytes ||
         mdr_row_size_bound(batch) <= encoder->most_bytes * 2 / 3 / encoder->cube_size)
         return MDR_OK;
