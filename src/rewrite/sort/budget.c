@@ -3,6 +3,8 @@
 #define SET_ASIDE (8 * MDR_MIB) /* For the program, codecs and footers. */
 #define LEAST_THREAD_BYTES (24 * MDR_MIB)
 #define BATCHES_IN_HAND 4 /* Read, gathered from small ones, grouped, and their keys. */
+/* In halves of a bucket: its rows, their encoded cubes, and the column that is being gathered. */
+#define FINISHING_HALVES 5
 
 static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most) {
     return MDR_MAX(MDR_MIN(value, most), least);
@@ -21,12 +23,13 @@ mdr_sort_budget mdr_sort_budget_of(mdr_resources resources, uint64_t bucket_byte
     budget.chunk_bytes = MDR_MAX(each / 6, 4 * MDR_MIB);
 
     /* Ranges are cut between half and one and a half times their aim, from a sample. */
+    uint64_t fitting = each * 2 / FINISHING_HALVES;
     budget.most_bucket_bytes =
-        clamp(MDR_MIN(bucket_bytes * 7 / 4, each / 2), 4 * budget.batch_bytes, 512 * MDR_MIB);
+        clamp(MDR_MIN(bucket_bytes * 7 / 4, fitting), 4 * budget.batch_bytes, 512 * MDR_MIB);
     budget.bucket_bytes = clamp(bucket_bytes, 1, budget.most_bucket_bytes * 4 / 7);
 
     uint64_t dealing = reader_bytes + BATCHES_IN_HAND * budget.batch_bytes + budget.spill_bytes;
-    uint64_t in_use = MDR_MAX(dealing, 2 * budget.most_bucket_bytes);
+    uint64_t in_use = MDR_MAX(dealing, budget.most_bucket_bytes * FINISHING_HALVES / 2);
     budget.kept_bytes = (each - MDR_MIN(in_use, each)) * budget.threads;
     return budget;
 }
