@@ -204,6 +204,47 @@ static mdr_status choose_version(int64_t *out, const mdr_log_listing *listing, c
                     name, wanted, checkpoint->version);
 }
 
+static const mdr_log_file *file_of_version(const mdr_log_listing *listing, int64_t version) {
+    for (size_t i = listing->commits.count; i-- > 0;)
+        if (listing->commits.items[i].version == version) return &listing->commits.items[i];
+    const mdr_log_file *checkpoint = mdr_log_find_checkpoint(listing, version);
+    return checkpoint && checkpoint->version == version ? checkpoint : NULL;
+}
+
+static void note_newest_file(mdr_log_state *log, const mdr_log_listing *listing) {
+    const mdr_log_file *file = file_of_version(listing, log->version);
+    if (!file) return;
+    log->newest_size = file->size;
+    log->newest_modified_ms = file->modified_ms;
+}
+
+static bool is_newest_file(const mdr_log_state *log, uint64_t size, int64_t modified_ms) {
+    return size == log->newest_size && modified_ms == log->newest_modified_ms;
+}
+
+/* A look at one file mostly settles it. A listing decides the rest, since it may give a file's time
+ * more finely than the look does. */
+mdr_status mdr_log_still_stands(bool *stands, const mdr_log_state *log, mdr_store *store,
+                                const char *root, mdr_error *err) {
+    char *location =
+        log ? mdr_format(MDR_COMMIT_FORMAT, root, log->version) : mdr_format(MDR_HINT_FORMAT, root);
+    mdr_entry entry;
+    mdr_status status =
+        location ? mdr_store_stat(store, location, &entry, err) : mdr_no_memory(err);
+    mdr_free(location);
+    if (status != MDR_OK && status != MDR_NOT_FOUND) return status;
+    *stands = log ? status == MDR_OK && is_newest_file(log, entry.size, entry.modified_ms)
+                  : status == MDR_NOT_FOUND;
+    if (*stands) return MDR_OK;
+    mdr_log_listing listing = {0};
+    status = mdr_log_list(&listing, store, root, log ? log->version : 0, err);
+    const mdr_log_file *file = log ? file_of_version(&listing, log->version) : NULL;
+    *stands = log ? file && is_newest_file(log, file->size, file->modified_ms)
+                  : !listing.commits.count && !listing.checkpoints.count;
+    mdr_log_listing_free(&listing);
+    return status;
+}
+
 mdr_status mdr_log_load(mdr_log_state *log, mdr_store *store, const char *root, const char *name,
                         int64_t version, mdr_error *err) {
     replay state = {log, store, root};
@@ -211,6 +252,7 @@ mdr_status mdr_log_load(mdr_log_state *log, mdr_store *store, const char *root, 
     mdr_status status;
     MDR_CHECK(list_for(&listing, store, root, version < 0 ? INT64_MAX : version, err));
     MDR_CHECK(choose_version(&log->version, &listing, name, version, err));
+    note_newest_file(log, &listing);
     const mdr_log_file *checkpoint = mdr_log_find_checkpoint(&listing, log->version);
     MDR_CHECK(replay_commits(&state, &listing, checkpoint ? checkpoint->version : -1, err));
     size_t first_base_file = log->files.count;

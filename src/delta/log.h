@@ -25,6 +25,9 @@ typedef struct mdr_log_state {
     mdr_file_array tombstones; /* `modified_ms` is the time of removal. */
     mdr_record_array applications, domains;
     int64_t spark_commit_ms; /* The time of Spark's last among the commits read, or 0. */
+    /* Of the commit of `version`, or else its checkpoint. Only loading sets them. */
+    uint64_t newest_size;
+    int64_t newest_modified_ms;
     mdr_arena arena;
 } mdr_log_state;
 
@@ -36,6 +39,10 @@ mdr_status mdr_log_load(mdr_log_state *log, mdr_store *store, const char *root, 
  */
 mdr_status mdr_log_advance(mdr_log_state *log, const mdr_log_state *base, mdr_store *store,
                            const char *root, int64_t version, mdr_error *err);
+/* Whether storage still holds the log that `log` was loaded from, as far back as its version. Only
+ * then does a free next version show that nothing was committed since. NULL stands for no log. */
+mdr_status mdr_log_still_stands(bool *stands, const mdr_log_state *log, mdr_store *store,
+                                const char *root, mdr_error *err);
 void mdr_log_free(mdr_log_state *log);
 
 #endif

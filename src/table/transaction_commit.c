@@ -210,6 +210,18 @@ static mdr_status try_version(committer *commit, const char *location, mdr_error
                     commit->version, transaction->snapshot->name, cause.message);
 }
 
+/* A clean-up of the log frees versions that were taken, and no reader would see a commit put there.
+ * In a table that was made anew meanwhile, it would leave a gap or remove another's files. */
+static mdr_status check_log(const committer *commit, mdr_error *err) {
+    const mdr_snapshot *snapshot = commit->transaction->snapshot;
+    bool stands;
+    MDR_TRY(mdr_log_still_stands(&stands, snapshot->log, commit->store, snapshot->root, err));
+    if (stands) return MDR_OK;
+    return mdr_fail(err, MDR_CONFLICT,
+                    "another writer cleaned up or replaced the log of %s; run the command again",
+                    snapshot->name);
+}
+
 static mdr_status publish(committer *commit, mdr_error *err) {
     const mdr_snapshot *snapshot = commit->transaction->snapshot;
     for (int race = 0; race < MAX_RACES; race++) {
@@ -269,6 +281,7 @@ mdr_status mdr_transaction_commit(mdr_transaction *transaction, mdr_write_summar
         if (status != MDR_NOT_FOUND) MDR_TRY(status);
     }
     MDR_TRY(mdr_store_sync(snapshot->store, err));
+    MDR_TRY(check_log(&commit, err));
     MDR_TRY(publish(&commit, err));
     warn_of_spark(snapshot);
     *summary = transaction->summary;

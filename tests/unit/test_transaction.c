@@ -1,5 +1,6 @@
 /* Commits that race, lose their reply or run out of memory. No data file is ever read here. */
 #include <ftw.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -220,6 +221,40 @@ static void one_of_two_creators_wins(void **state) {
     assert_table(0, "a");
 }
 
+static void forget_commits(int64_t first, int64_t last) {
+    for (int64_t version = first; version <= last; version++) {
+        char name[64];
+        snprintf(name, sizeof name, "_delta_log/%020" PRId64 ".json", version);
+        assert_int_equal(unlink(location_of(name)), 0);
+    }
+}
+
+static void no_commit_lands_where_the_log_was_cleaned_up(void **state) {
+    (void)state;
+    mdr_transaction *creator = add(begin_table("x"), "y");
+    assert_ok(commit(add(begin_table("x"), "a")));
+    mdr_transaction *slow = add(begin(MDR_WRITE_APPEND), "z");
+    assert_ok(commit(configure("delta.checkpointInterval", "2")));
+    assert_ok(commit(add(begin(MDR_WRITE_APPEND), "b")));
+    forget_commits(0, 2);
+    assert_fails(commit(creator), MDR_CONFLICT, "cleaned up");
+    assert_fails(commit(slow), MDR_CONFLICT, "cleaned up");
+    assert_ok(commit(add(begin(MDR_WRITE_APPEND), "c")));
+    assert_table(3, "abc");
+}
+
+static void no_commit_lands_in_a_table_that_was_made_anew(void **state) {
+    (void)state;
+    mdr_transaction *of_same_version = add(begin(MDR_WRITE_APPEND), "y");
+    assert_ok(commit(add(begin(MDR_WRITE_APPEND), "c")));
+    mdr_transaction *of_later_version = add(begin(MDR_WRITE_APPEND), "z");
+    forget_commits(0, 1);
+    assert_ok(commit(add(begin_table("other"), "d")));
+    assert_fails(commit(of_later_version), MDR_CONFLICT, "replaced the log");
+    assert_fails(commit(of_same_version), MDR_CONFLICT, "replaced the log");
+    assert_table(0, "d");
+}
+
 static void an_uncertain_commit_lands_once(void **state) {
     (void)state;
     static const char *const faults[] = {"l", "r", "dl"}, *const names[] = {"c", "d", "e"};
@@ -331,6 +366,8 @@ int main(void) {
         ON_TABLE(revisions_and_appends_pass_each_other),
         ON_TABLE(an_application_commits_a_number_once),
         ON_FOLDER(one_of_two_creators_wins),
+        ON_FOLDER(no_commit_lands_where_the_log_was_cleaned_up),
+        ON_TABLE(no_commit_lands_in_a_table_that_was_made_anew),
         ON_TABLE(an_uncertain_commit_lands_once),
         ON_TABLE(a_file_outside_the_table_is_not_owned),
         ON_FOLDER(new_columns_get_ids_and_features),
