@@ -61,8 +61,8 @@ MDR_API mdr_status mdr_stage_accept(mdr_stage *stage, const void *outcome, size_
 
 /* For hosts that plan an append in one process and commit it in another. The operation ends in
  * MDR_CANCELLED, and its task stays valid. Returns the job's name, lent as long as the stage, or
- * NULL for any other stage. Resume it to accept the outcomes, or to fail and so delete what was
- * written. */
+ * NULL for any other stage. Resume it, with the same options, to accept the outcomes, or to fail
+ * and so delete what was written. Of two processes that resume it at once, one gets MDR_INVALID. */
 MDR_API const char *mdr_stage_suspend(mdr_stage *stage);
 
 /* Divides a scan into the tasks of one stage, for mdr_worker_scan(). They have no outcomes, and
@@ -89,9 +89,10 @@ typedef struct {
 } mdr_task_options;
 #define MDR_TASK_OPTIONS_INIT MDR_INIT(mdr_task_options)
 
-/* `task` is a stage's prefix and then one task's own bytes; anything else is MDR_INVALID. After
- * success its files are durable, and its outcome has gone to `outcome`. A failure leaves no file.
- */
+/* `task` is a stage's prefix and then one task's own bytes; damage or another stage's prefix is
+ * MDR_INVALID. After success its files are durable, and its outcome has gone to `outcome`. A
+ * failure leaves no file, unless it is the sink's: the outcome may then have arrived, and the job
+ * keeps or deletes them. */
 MDR_API mdr_status mdr_worker_run(mdr_worker *worker, const void *task, size_t size,
                                   const mdr_task_options *options, const mdr_sink *outcome,
                                   mdr_error *err);

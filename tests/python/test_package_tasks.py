@@ -194,6 +194,31 @@ def test_merge_keeps_the_rules_of_the_table(tmp_path):
     )
 
 
+@pytest.mark.parametrize("dry_run", [False, True])
+@pytest.mark.parametrize("gone", [[True, False], [False, False]])
+def test_an_append_only_table_takes_only_new_rows(tmp_path, gone, dry_run):
+    write_deltalake(tmp_path, points(50), configuration={"delta.appendOnly": "true"})
+    table, before = meander.convert(tmp_path, **LAYOUT), fingerprint(tmp_path)
+    rows = points(2, 3, 49).append_column("gone", pa.array(gone))
+    with pytest.raises(meander.UnsupportedError, match="append-only"):
+        Cluster().merge(table, rows, "id", delete_when="gone", dry_run=dry_run)
+    assert fingerprint(tmp_path) == before
+    assert Cluster().merge(table, points(2, 3, 49), "id", combine="keep").rows_inserted == 1
+    assert sorted(delta_rows(tmp_path)["id"].to_pylist()) == list(range(51))
+
+
+def test_a_merge_need_not_bring_the_columns_that_are_never_null(tmp_path):
+    rows = points(50).drop_columns("tag")
+    write_deltalake(tmp_path, rows.cast(pa.schema(f.with_nullable(False) for f in rows.schema)))
+    table = meander.convert(tmp_path, **LAYOUT)
+    Cluster().merge(table, pa.table({"id": [1, 2], "x": [-1, None]}), "id", delete_when="x IS NULL")
+    assert delta_rows(tmp_path, where="id IN (1, 2)").to_pylist() == [
+        rows.to_pylist()[1] | {"x": -1}
+    ]
+    with pytest.raises(meander.InvalidError, match="NOT NULL"):
+        Cluster().merge(table, pa.table({"id": [99], "x": [5]}), "id")
+
+
 @pytest.mark.parametrize(("first", "plans"), [(100_000, 1), (6000, 2)])
 def test_only_rows_that_could_match_make_a_merge_start_again(tmp_path, first, plans):
     table = staged(tmp_path / "t")
@@ -253,6 +278,15 @@ def test_index(tmp_path, sampling):
     assert whole.count() == 5
 
 
+def test_tasks_see_what_a_refresh_adds_to_the_definition(tmp_path):
+    write_source(tmp_path / "source", [0])
+    index = meander.create_index(tmp_path / "index", tmp_path / "source", **LAYOUT)
+    write_source(tmp_path / "source", [1])
+    (tmp_path / "source" / "2.parquet").write_bytes(b"PAR1 and no more")
+    done = Cluster().run(index.refresh, skip_bad_files=True)
+    assert (done.sources_added, done.sources_skipped, index.scan().count()) == (1, 1, 3000)
+
+
 def test_a_divided_scan_gives_the_same_sample(tmp_path):
     table = staged(tmp_path / "t", sampling=True, partition_by="part", count=15_000)
     table.optimize(fraction=0.6)
@@ -264,7 +298,7 @@ def test_a_divided_scan_gives_the_same_sample(tmp_path):
 
 
 def test_an_append_is_planned_here_and_ended_elsewhere(tmp_path):
-    table, cluster, plans = meander.Table(tmp_path / "t"), Cluster(), []
+    table, cluster = meander.Table(tmp_path / "t"), Cluster()
     rows = points(500).append_column("day", pa.array([datetime.date(2024, 1, 2)] * 500))
 
     def call(runner, **keywords):
@@ -275,9 +309,7 @@ def test_an_append_is_planned_here_and_ended_elsewhere(tmp_path):
         stage.accept(outcome)
 
     for runner in (lambda stage: 1 / 0, finish):
-        with pytest.raises(meander.CancelledError):
-            call(lambda stage: plans.append((stage.suspend(), stage.prefix + stage.tasks[0])))
-        job, task = plans.pop()
+        job, task = suspended(table, rows, **LAYOUT)
         with pytest.raises(meander.InvalidError, match="other columns"):
             cluster.worker.run(task, rows=points(5))
         outcome = cluster.worker.run(task, rows=rows)
@@ -290,10 +322,90 @@ def test_an_append_is_planned_here_and_ended_elsewhere(tmp_path):
     assert_sound(table)
 
 
-def encrypted(tmp_path):
+def suspended(table, rows, **keywords):
+    """An append's job and task."""
+    plans = []
+
+    def suspend(stage):
+        plans.append((stage.suspend(), stage.prefix + stage.tasks[0]))
+
+    with pytest.raises(meander.CancelledError):
+        run_with(suspend, table.append, rows=rows.slice(0, 0), **keywords)
+    return plans[0]
+
+
+def resume(table, job, outcome, meanwhile=lambda: None, **keywords):
+    def finish(stage):
+        meanwhile()
+        stage.expect_parts(1)
+        stage.accept(outcome)
+
+    return run_with(finish, table.append, rows=points(0), resumes=job, **keywords)
+
+
+def test_a_job_is_not_abandoned_while_it_is_being_committed(tmp_path):
+    table = staged(tmp_path / "t", 30)
+    job, task = suspended(table, points(0))
+    assert suspended(table, points(0), resumes=job)[0] == job
+    outcome = Cluster().worker.run(task, rows=points(10, first=30))
+
+    def abandon():
+        with pytest.raises(meander.InvalidError, match="resumed elsewhere"):
+            resume(table, job, outcome, lambda: 1 / 0)
+        with pytest.raises(meander.InvalidError, match="only an append"):
+            Cluster().run(table.optimize, resumes=job)
+
+    assert resume(table, job, outcome, abandon).committed
+    assert sorted(delta_rows(table.location)["id"].to_pylist()) == list(range(40))
+    assert_sound(table)
+
+
+@pytest.mark.parametrize("difference", ["dry_run", "storage"])
+def test_a_job_is_resumed_only_as_it_was_planned(tmp_path, difference):
+    table = meander.Table(tmp_path / "t")
+    planned = {"dry_run": True} if difference == "dry_run" else encryption(tmp_path)
+    job, task = suspended(table, points(0), **LAYOUT, **planned)
+    outcome = Cluster().worker.run(task, rows=points(10))
+    with pytest.raises(meander.InvalidError, match="have changed"):
+        resume(table, job, outcome, **LAYOUT)
+    assert not fingerprint(tmp_path / "t")
+
+
+def test_mapped_columns_that_a_resumed_job_could_not_add_are_refused_at_once(tmp_path):
+    write_deltalake(tmp_path, points(5), configuration={"delta.columnMapping.mode": "name"})
+    table, before = meander.convert(tmp_path, **LAYOUT), fingerprint(tmp_path)
+    wider = points(5).append_column("more", pa.array(range(5)))
+    with pytest.raises(meander.UnsupportedError, match="maps columns"):
+        suspended(table, wider, new_columns="add")
+    assert fingerprint(tmp_path) == before
+    job, task = suspended(table, points(0), new_columns="add")
+    assert resume(table, job, Cluster().worker.run(task, rows=points(5))).rows_written == 5
+    assert Cluster().append(tmp_path, wider, new_columns="add").columns_added == 1
+    assert table.scan("more IS NOT NULL").count() == 5
+
+
+def encryption(tmp_path):
     (tmp_path / "key").write_text("7a" * 32)
     (tmp_path / "key").chmod(0o600)
-    return staged(tmp_path / "t", storage="encrypt", options={"key-file": tmp_path / "key"})
+    return {"storage": "encrypt", "options": {"key-file": tmp_path / "key"}}
+
+
+def encrypted(tmp_path):
+    return staged(tmp_path / "t", **encryption(tmp_path))
+
+
+def test_files_from_a_worker_with_another_key_are_not_committed(tmp_path):
+    class Rekeyed(Cluster):
+        def attempts(self, stage, number, attempt):
+            assert not any(key in stage.prefix for key in (b"7a" * 32, b"\x7a" * 32))
+            (tmp_path / "key").write_text("11" * 32)
+            return [attempt()]
+
+    table, cluster = encrypted(tmp_path), Rekeyed()
+    before, cluster.rows = fingerprint(tmp_path / "t"), points(10)
+    with pytest.raises(meander.InvalidError, match="wrong key"):
+        cluster.run(table.append, points(0))
+    assert fingerprint(tmp_path / "t") == before
 
 
 def test_spill_files_are_encrypted(tmp_path):
@@ -405,29 +517,60 @@ def test_damaged_tasks_and_outcomes_are_refused(tmp_path):
     table, chance = staged(tmp_path / "t", 3000), random.Random(1)
     root = table.location.encode()
 
-    class Damaging(Cluster):
+    def damaged(message, start=0):
+        at = chance.randrange(start, len(message))
+        flipped = bytes([message[at] ^ 1 << chance.randrange(8)])
+        return chance.choice([message[:at], message[:at] + flipped + message[at + 1 :]])
+
+    class DamagingTasks(Cluster):
         def attempts(self, stage, number, attempt):
             task = attempt.keywords["task"]
-            for _ in range(0 if number else 25):
-                at = chance.randrange(task.index(root) + len(root) + 2, len(task))
-                with pytest.raises(meander.InvalidError, match="cut short"):
-                    attempt(task=task[:at])
-                with contextlib.suppress(meander.Error):
-                    attempt(task=task[:at] + bytes([chance.randrange(256)]) + task[at + 1 :])
+            for _ in range(25):
+                with pytest.raises(meander.InvalidError, match="cut short or damaged"):
+                    attempt(task=damaged(task, task.index(root) + len(root) + 2))
             return [attempt()]
 
-    class Cutting(Cluster):
+    class DamagingOutcomes(Cluster):
         def attempts(self, stage, number, attempt):
-            outcome = attempt()
-            return [
-                outcome[: chance.randrange(len(outcome))] if stage.name == "writing" else outcome
-            ]
+            return [damaged(attempt()) if stage.name == "writing" else attempt()]
 
     before = fingerprint(tmp_path)
-    for _ in range(5):
-        with pytest.raises(meander.InvalidError, match="cut short"):
-            Cutting().run(table.optimize)
+    for _ in range(8):
+        with pytest.raises(meander.InvalidError, match="cut short or damaged"):
+            DamagingOutcomes().run(table.optimize)
     assert fingerprint(tmp_path) == before
     for name in ("optimize", "merge"):
-        assert operate(Damaging(), table, name).committed
+        assert operate(DamagingTasks(), table, name).committed
     table.verify()
+
+
+def test_nothing_of_a_job_that_lost_a_conflict_counts_in_the_next(tmp_path):
+    table, stale = staged(tmp_path / "t", 600), []
+
+    class Redelivering(Cluster):
+        def attempts(self, stage, number, attempt):
+            if not stale:
+                stale.extend([stage.tasks[0], attempt()])
+                table.delete("id < 200")
+                return [stale[1]]
+            with pytest.raises(meander.InvalidError, match="damaged"):
+                attempt(task=stage.prefix + stale[0])
+            return [stale[1], attempt()]
+
+    with pytest.raises(meander.InvalidError, match="of no task"):
+        Redelivering("1MB").run(table.optimize)
+    assert sorted(delta_rows(table.location)["id"].to_pylist()) == list(range(200, 600))
+    assert_sound(table)
+
+
+def test_a_job_whose_files_were_vacuumed_does_not_commit(tmp_path):
+    class Vacuumed(Cluster):
+        def __call__(self, stage):
+            super().__call__(stage)
+            assert table.vacuum(retain_uncommitted="0s", force=True).deleted
+
+    table = staged(tmp_path / "t", 600)
+    before = fingerprint(tmp_path)
+    with pytest.raises(meander.StorageError, match="a vacuum has deleted"):
+        Vacuumed("1MB").run(table.optimize)
+    assert fingerprint(tmp_path) == before

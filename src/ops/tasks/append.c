@@ -6,7 +6,7 @@
 
 mdr_status mdr_append_by_tasks(mdr_append_work *work, mdr_error *err) {
     const mdr_append_options *options = work->options;
-    mdr_task_job job = {work->snapshot, work->evolved, NULL, work->transaction};
+    mdr_task_job job = {work->snapshot, work->evolved, NULL, work->transaction, true};
     mdr_stage stage = {&job, MDR_TASK_APPEND, "appending"};
     mdr_status status;
     MDR_CHECK(mdr_put_input(&stage.common, work->input, work->columns, err));

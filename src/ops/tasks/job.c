@@ -15,15 +15,53 @@ static mdr_store *plain_store(const mdr_task_job *job) {
     return mdr_store_plain(job->snapshot->store);
 }
 
-static mdr_status resume(mdr_task_job *job, const char *marker, mdr_error *err) {
+static mdr_status find_marker(mdr_task_job *job, mdr_error *err) {
+    const char *marker = mdr_job_marker(job->snapshot->root, job->name, &job->arena);
     mdr_entry entry;
-    mdr_status status = mdr_store_stat(plain_store(job), marker, &entry, err);
+    return marker ? mdr_store_stat(plain_store(job), marker, &entry, err) : mdr_no_memory(err);
+}
+
+static const char *claim_of(mdr_task_job *job) {
+    return mdr_arena_format(&job->arena, "%s/" MDR_TASK_FOLDER "/%s.resumed", job->snapshot->root,
+                            job->name);
+}
+
+/* One process at a time, or one that abandons the job would delete what another commits. The claim
+ * outlasts the marker, so it is taken first. */
+static mdr_status resume(mdr_task_job *job, mdr_error *err) {
+    const char *claim = claim_of(job);
+    if (!claim) return mdr_no_memory(err);
+    mdr_status status =
+        mdr_store_put_if_absent(plain_store(job), claim, mdr_bytes_of(job->name), err);
+    if (status == MDR_EXISTS)
+        return mdr_fail(err, MDR_INVALID, "job %s on %s has been resumed elsewhere", job->name,
+                        job->snapshot->name);
+    MDR_TRY(status);
+    status = find_marker(job, err);
     job->is_open = status == MDR_OK;
+    if (!job->is_open) (void)mdr_store_delete(plain_store(job), claim, NULL);
     if (status != MDR_NOT_FOUND) return status;
     return mdr_fail(err, MDR_INVALID,
                     "job %s on %s has already ended, or has lost to a change of the table's "
                     "settings; start the write again",
                     job->name, job->snapshot->name);
+}
+
+mdr_status mdr_job_suspend(mdr_task_job *job, mdr_error *err) {
+    const mdr_snapshot *table = job->table;
+    /* Planning again would give them other physical names than the tasks have written. */
+    if (table->field_match != MDR_MATCH_NAME &&
+        !mdr_schema_equal(table->schema, job->snapshot->schema))
+        return mdr_fail(err, MDR_UNSUPPORTED,
+                        "%s maps columns, so a write that is committed by another process cannot "
+                        "add any; first append a row with them on one machine",
+                        table->name);
+    if (job->runner.resumes) {
+        const char *claim = claim_of(job);
+        MDR_TRY(claim ? mdr_store_delete(plain_store(job), claim, err) : mdr_no_memory(err));
+    }
+    job->is_open = false;
+    return MDR_OK;
 }
 
 mdr_status mdr_job_open(mdr_task_job *job, mdr_error *err) {
@@ -32,6 +70,8 @@ mdr_status mdr_job_open(mdr_task_job *job, mdr_error *err) {
     const char *resumes = job->runner.resumes;
     if (!job->runner.run || (resumes && !mdr_task_name_is_sound(resumes)))
         return mdr_fail(err, MDR_INVALID, "a runner needs `run`, and resumes only a suspended job");
+    if (resumes && !job->can_resume)
+        return mdr_fail(err, MDR_INVALID, "only an append can be resumed");
     job->runner.workers = MDR_MIN(MDR_MAX(job->runner.workers, 1), MOST_TASKS);
     if (resumes)
         memcpy(job->name, resumes, MDR_TASK_NAME_SIZE);
@@ -39,9 +79,9 @@ mdr_status mdr_job_open(mdr_task_job *job, mdr_error *err) {
         MDR_TRY(mdr_task_name_create(job->name, err));
     if (!job->transaction) return MDR_OK;
     job->outline = mdr_transaction_outline(job->transaction);
+    if (resumes) return resume(job, err);
     const char *marker = mdr_job_marker(job->snapshot->root, job->name, &job->arena);
     if (!marker) return mdr_no_memory(err);
-    if (resumes) return resume(job, marker, err);
     job->is_open = true;
     return mdr_store_put(plain_store(job), marker, mdr_bytes_of(""), err);
 }
@@ -120,8 +160,19 @@ static mdr_status end_job(mdr_task_job *job, mdr_error *err) {
     return status;
 }
 
+/* The marker is the job's oldest file, so a vacuum that has taken any has taken it too. */
+static mdr_status check_not_vacuumed(mdr_task_job *job, mdr_error *err) {
+    mdr_status status = find_marker(job, err);
+    if (status != MDR_NOT_FOUND) return status;
+    return mdr_fail(err, MDR_IO,
+                    "a vacuum has deleted files of this job on %s; run it again, and give vacuum "
+                    "a longer --retain-uncommitted",
+                    job->snapshot->name);
+}
+
 mdr_status mdr_job_close(mdr_task_job *job, mdr_status status, mdr_error *err) {
     if (job->is_open) {
+        if (status == MDR_OK) status = check_not_vacuumed(job, err);
         mdr_status ended = end_job(job, status == MDR_OK ? err : NULL);
         if (status == MDR_OK) status = ended;
     }

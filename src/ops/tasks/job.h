@@ -5,12 +5,13 @@
 #include "ops/tasks/protocol.h"
 #include "table/revision.h"
 
-/* Set the first four fields, which it borrows, and zero the rest. */
+/* Set the first fields, which it borrows, and zero the rest. */
 typedef struct {
     const mdr_snapshot *snapshot; /* Whose files the tasks refer to. */
     const mdr_snapshot *table;    /* The same, or with the columns that the commit adds. */
     const mdr_revision *revision; /* On that. */
     mdr_transaction *transaction; /* Takes the acts of accepted attempts. NULL for a scan. */
+    bool can_resume;
 
     mdr_runner runner;
     char name[MDR_TASK_NAME_SIZE];
@@ -27,6 +28,8 @@ mdr_status mdr_job_open(mdr_task_job *job, mdr_error *err);
 /* Call it before the commit, and after any failure; it passes `status` on. It deletes the spill
  * files and what unaccepted attempts wrote. The files of accepted ones are the transaction's. */
 mdr_status mdr_job_close(mdr_task_job *job, mdr_status status, mdr_error *err);
+/* Leaves the job open for another process. Close it all the same. */
+mdr_status mdr_job_suspend(mdr_task_job *job, mdr_error *err);
 
 /* The bytes for each task of a stage that has `total` to get through. */
 uint64_t mdr_job_task_bytes(const mdr_task_job *job, uint64_t total);
@@ -52,6 +55,7 @@ struct mdr_stage {
 
     MDR_ARRAY(size_t) starts; /* Of each task in `own`. */
     mdr_buffer prefix;
+    uint64_t plan_hash;
     bool is_suspended;
     mdr_error failure;
 

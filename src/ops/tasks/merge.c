@@ -275,6 +275,8 @@ static mdr_status run_stages(merging *work, mdr_error *err) {
     MDR_TRY(put_common(work, &work->join, err));
     plan_join(work);
     MDR_TRY(mdr_stage_run(&work->join, err));
+    if (work->job.totals[MDR_TOTAL_UPDATED] || work->job.totals[MDR_TOTAL_DELETED])
+        MDR_TRY(mdr_snapshot_check_writable(work->job.snapshot, MDR_WRITE_CHANGE, err));
     return work->now->change.dry_run ? MDR_OK : write_edits(work, err);
 }
 

@@ -45,8 +45,9 @@ static uint64_t hash_text(const char *text, uint64_t seed) {
     return XXH3_64bits_withSeed(text, text ? strlen(text) + 1 : 0, seed);
 }
 
-uint64_t mdr_outline_hash(const mdr_outline *outline) {
-    uint64_t hash = hash_text(outline->schema, outline->field_match);
+uint64_t mdr_plan_hash(const mdr_outline *outline, const mdr_store *store, mdr_bytes common) {
+    uint64_t hash = XXH3_64bits_withSeed(common.data, common.size, outline->field_match);
+    hash = hash_text(outline->schema, hash_text(mdr_store_wrapper_name(store), hash));
     for (size_t i = 0; i < outline->partition_column_count; i++)
         hash = hash_text(outline->partition_columns[i], hash);
     /* A sum, since a checkpoint may hold the settings in another order. */

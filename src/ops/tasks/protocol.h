@@ -3,13 +3,14 @@
  * A task:     the release; the connection (job name, provider, options, seed, root, wrapper); the
  *             table's outline; the stage's number and kind; the job's spill files; what the kind
  *             has in common; then the task's number and its own orders.
- * An outcome: the job's name, stage and task numbers, a hash of the outline, the attempt's name,
+ * An outcome: the job's name, stage and task numbers, a hash of the plan, the attempt's name,
  *             its totals, its acts on files, its spill file and parcels, and its kind's notes.
+ * Both end in a checksum. A task's covers its prefix, so it cannot run behind another stage's.
  *
  * Under _meander/tmp/, JOB.open is there as long as the job takes outcomes. Each attempt first puts
  * JOB.ATTEMPT.begun, spills to JOB.ATTEMPT.spill, and starts the UUID of each data file with its
  * name. So a job can find the files of an attempt that never reported, and an attempt that outlives
- * its job can tell, and delete its own. */
+ * its job can tell, and delete its own. Whoever resumes a job first puts JOB.resumed, if absent. */
 #ifndef MDR_OPS_TASKS_PROTOCOL_H
 #define MDR_OPS_TASKS_PROTOCOL_H
 
@@ -19,9 +20,8 @@
 #include "table/outline.h"
 
 #define MDR_TASK_FOLDER "_meander/tmp"
-#define MDR_TASK_NAME_SIZE                                                                         \
-    19 /* Of jobs and attempts: the start of a UUID, with 60 random bits.                          \
-        */
+/* Of jobs and attempts: the start of a UUID, with 60 random bits. */
+#define MDR_TASK_NAME_SIZE 19
 #define MDR_MOST_PARTS (1 << 24)
 
 typedef enum {
@@ -85,8 +85,8 @@ mdr_parcel mdr_get_parcel(mdr_wire *in, size_t spill_count);
 
 void mdr_put_outline(mdr_buffer *out, const mdr_outline *outline);
 mdr_outline mdr_get_outline(mdr_wire *in);
-/* Of all that bears on the files that a task writes. */
-uint64_t mdr_outline_hash(const mdr_outline *outline);
+/* Of all that bears on the files that a task writes. `common` is its stage's. */
+uint64_t mdr_plan_hash(const mdr_outline *outline, const mdr_store *store, mdr_bytes common);
 
 mdr_status mdr_task_name_create(char name[MDR_TASK_NAME_SIZE], mdr_error *err);
 bool mdr_task_name_is_sound(const char *name);

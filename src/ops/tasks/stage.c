@@ -6,7 +6,13 @@
 #include "ops/tasks/job.h"
 #include "table/writer.h"
 
+/* Leaves room for the checksum, which waits for the prefix. */
+static void end_task(mdr_stage *stage) {
+    if (stage->starts.count) mdr_buffer_append(&stage->own, &(uint32_t){0}, MDR_CHECKSUM_BYTES);
+}
+
 void mdr_stage_begin_task(mdr_stage *stage) {
+    end_task(stage);
     if (!MDR_ARRAY_PUSH(&stage->starts, stage->own.size)) stage->own.failed = true;
     mdr_put_number(&stage->own, stage->starts.count - 1);
 }
@@ -86,6 +92,7 @@ static mdr_status take_parcels(mdr_stage *stage, mdr_wire *in, size_t task, mdr_
 
 static mdr_status take_outcome(mdr_stage *stage, mdr_wire *in, mdr_error *err) {
     mdr_task_job *job = stage->job;
+    mdr_wire_take_checksum(in);
     const char *job_name = mdr_get_text(in);
     uint64_t number = mdr_get_number(in), task = mdr_get_number(in), hash = mdr_get_number(in);
     const char *attempt = mdr_get_text(in);
@@ -95,10 +102,10 @@ static mdr_status take_outcome(mdr_stage *stage, mdr_wire *in, mdr_error *err) {
         task >= stage->result_count || !job->transaction)
         return mdr_fail(err, MDR_INVALID, "an outcome is of no task or part of stage \"%s\"",
                         stage->name);
-    if (hash != mdr_outline_hash(&job->outline))
+    if (hash != stage->plan_hash)
         return mdr_fail(err, MDR_INVALID,
-                        "the columns or settings of %s have changed since the write began; start "
-                        "it again",
+                        "the columns or settings of %s, or the options of the write, have changed "
+                        "since it began; start it again",
                         job->snapshot->name);
     mdr_task_result *result = &stage->results[task];
     if (result->is_accepted) return MDR_OK;
@@ -143,7 +150,19 @@ static void write_prefix(mdr_stage *stage) {
     mdr_put_number(out, job->spills.count);
     for (size_t i = 0; i < job->spills.count; i++) mdr_put_file(out, &job->spills.items[i]);
     mdr_put_buffer(out, &stage->common);
+    stage->plan_hash =
+        mdr_plan_hash(&job->outline, job->snapshot->store, mdr_buffer_bytes(&stage->common));
     mdr_buffer_free(&stage->common);
+}
+
+static void fill_checksums(mdr_stage *stage) {
+    uint32_t of_prefix = mdr_scratch_checksum(0, stage->prefix.data, stage->prefix.size);
+    for (size_t i = 0, size; i < stage->starts.count; i++) {
+        const void *own = mdr_stage_task(stage, i, &size);
+        size -= MDR_CHECKSUM_BYTES;
+        uint32_t sum = mdr_scratch_checksum(of_prefix, own, size);
+        memcpy(stage->own.data + stage->starts.items[i] + size, &sum, sizeof sum);
+    }
 }
 
 static int by_bin(const void *left, const void *right) {
@@ -171,14 +190,14 @@ static mdr_status conclude(mdr_stage *stage, mdr_error *err) {
 
 mdr_status mdr_stage_run(mdr_stage *stage, mdr_error *err) {
     mdr_task_job *job = stage->job;
+    end_task(stage);
     MDR_TRY(mdr_buffer_status(&stage->own, err));
     if (!stage->starts.count) return MDR_OK;
     MDR_TRY(mdr_session_poll(job->snapshot->session, err));
-    if (job->runner.resumes && stage->kind != MDR_TASK_APPEND)
-        return mdr_fail(err, MDR_INVALID, "only an append can be resumed");
     job->stage_count++;
     write_prefix(stage);
     MDR_TRY(mdr_buffer_status(&stage->prefix, err));
+    fill_checksums(stage);
     if (!mdr_task_kind_takes_rows(stage->kind)) MDR_TRY(expect(stage, stage->starts.count, err));
     mdr_error fault = {0};
     mdr_status status = job->runner.run(job->runner.state, stage, &fault);
@@ -188,9 +207,10 @@ mdr_status mdr_stage_run(mdr_stage *stage, mdr_error *err) {
         return mdr_fail(err, stage->failure.code, "%s", stage->failure.message);
     /* That status would have the transaction's files kept, and no commit was tried. */
     if (status == MDR_COMMIT_UNKNOWN) status = MDR_IO;
-    if (status != MDR_OK) return mdr_fail(err, status, "%s", fault.message);
+    if (status != MDR_OK)
+        return mdr_fail(err, status, "%s", *fault.message ? fault.message : "the runner failed");
     if (!stage->is_suspended) return job->transaction ? conclude(stage, err) : MDR_OK;
-    job->is_open = false;
+    MDR_TRY(mdr_job_suspend(job, err));
     return mdr_fail(err, MDR_CANCELLED, "job %s is suspended", job->name);
 }
 

@@ -29,7 +29,7 @@ typedef struct {
     /* The rest is the worker's. */
     const char *job;
     char attempt[MDR_TASK_NAME_SIZE];
-    uint64_t stage, number, outline_hash;
+    uint64_t stage, number, plan_hash;
     const mdr_data_file *spills;
     size_t spill_count;
     mdr_map file_numbers; /* By path. */

@@ -1,5 +1,7 @@
 #include "ops/tasks/wire.h"
 
+#include "storage/store.h"
+
 void mdr_put_bytes(mdr_buffer *out, mdr_bytes bytes) {
     mdr_put_number(out, bytes.size);
     mdr_buffer_append(out, bytes.data, bytes.size);
@@ -44,6 +46,19 @@ void mdr_put_file(mdr_buffer *out, const mdr_data_file *file) {
     mdr_put_number(out, (uint64_t)vector->offset);
     mdr_put_number(out, (uint64_t)vector->size);
     mdr_put_number(out, (uint64_t)vector->cardinality);
+}
+
+void mdr_put_checksum(mdr_buffer *out) {
+    uint32_t sum = mdr_scratch_checksum(0, out->data, out->size);
+    mdr_buffer_append(out, &sum, sizeof sum);
+}
+
+void mdr_wire_take_checksum(mdr_wire *in) {
+    mdr_wire_require(in, in->rest.size > MDR_CHECKSUM_BYTES);
+    if (in->failure) return;
+    in->rest.size -= MDR_CHECKSUM_BYTES;
+    uint32_t sum = mdr_scratch_checksum(0, in->rest.data, in->rest.size);
+    mdr_wire_require(in, memcmp(&sum, in->rest.data + in->rest.size, sizeof sum) == 0);
 }
 
 mdr_status mdr_wire_status(const mdr_wire *in, mdr_error *err) {

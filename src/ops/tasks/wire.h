@@ -17,6 +17,10 @@ void mdr_put_texts(mdr_buffer *out, const char *const *texts, size_t count);
 void mdr_put_properties(mdr_buffer *out, mdr_properties properties);
 void mdr_put_file(mdr_buffer *out, const mdr_data_file *file);
 
+/* A whole task or outcome ends in the CRC-32 of the rest. */
+#define MDR_CHECKSUM_BYTES sizeof(uint32_t)
+void mdr_put_checksum(mdr_buffer *out);
+
 /* A failure lasts, and every read after it gives zero or something empty. So read several things,
  * and ask mdr_wire_status() before using any. Texts and lists go in the arena. */
 typedef struct {
@@ -28,6 +32,7 @@ typedef struct {
 mdr_status mdr_wire_status(const mdr_wire *in, mdr_error *err);
 mdr_status mdr_wire_end(mdr_wire *in, mdr_error *err); /* The same, and nothing may be left. */
 void mdr_wire_require(mdr_wire *in, bool holds);       /* Fails it otherwise. */
+void mdr_wire_take_checksum(mdr_wire *in);             /* Before anything is read. */
 /* `count` items and a spare, zeroed. NULL after a failure. */
 void *mdr_wire_allocate(mdr_wire *in, size_t count, size_t size);
 

@@ -63,18 +63,26 @@ static mdr_status connect(mdr_worker *worker, mdr_task *task, mdr_bytes connecti
     return open_store(&worker->store, &settings, *root, wrapper, err);
 }
 
+/* It comes before the checksum, which another release may spell otherwise. */
+static mdr_status check_release(mdr_wire in, mdr_error *err) {
+    const char *release = mdr_get_text(&in);
+    MDR_TRY(mdr_wire_status(&in, err));
+    if (strcmp(release, mdr_version()) == 0) return MDR_OK;
+    return mdr_fail(err, MDR_INVALID,
+                    "a task is from Meander %.40s, and this worker has %s; install one release on "
+                    "every machine",
+                    release, mdr_version());
+}
+
 static mdr_status read_task(mdr_task *task, mdr_worker *worker, const void *data, size_t size,
                             mdr_error *err) {
     if (!worker || !data) return mdr_fail(err, MDR_INVALID, "a task needs a worker and its bytes");
     mdr_wire *in = &task->own;
     *in = (mdr_wire){{data, size}, &task->arena};
-    const char *release = mdr_get_text(in), *root;
-    MDR_TRY(mdr_wire_status(in, err));
-    if (strcmp(release, mdr_version()) != 0)
-        return mdr_fail(err, MDR_INVALID,
-                        "a task is from Meander %.40s, and this worker has %s; install one release "
-                        "on every machine",
-                        release, mdr_version());
+    MDR_TRY(check_release(*in, err));
+    mdr_wire_take_checksum(in);
+    (void)mdr_get_text(in);
+    const char *root;
     mdr_bytes connection = mdr_get_bytes(in);
     mdr_outline outline = mdr_get_outline(in);
     task->stage = mdr_get_number(in);
@@ -90,7 +98,7 @@ static mdr_status read_task(mdr_task *task, mdr_worker *worker, const void *data
     const mdr_session_options *settings = &worker->host->options;
     task->resources = (mdr_resources){settings->threads, settings->memory_bytes,
                                       mdr_store_request_threads(worker->store)};
-    task->outline_hash = mdr_outline_hash(&outline);
+    task->plan_hash = mdr_plan_hash(&outline, worker->store, task->common.rest);
     return mdr_snapshot_from_outline(&task->table, worker->store, root, &outline, err);
 }
 
@@ -156,7 +164,7 @@ static mdr_status report(const mdr_task *task, const mdr_sink *sink, mdr_error *
     mdr_put_text(&out, task->job);
     mdr_put_number(&out, task->stage);
     mdr_put_number(&out, task->number);
-    mdr_put_number(&out, task->outline_hash);
+    mdr_put_number(&out, task->plan_hash);
     mdr_put_text(&out, task->attempt);
     for (size_t i = 0; i < MDR_TOTAL_COUNT; i++) mdr_put_number(&out, task->totals[i]);
     mdr_put_number(&out, task->act_count);
@@ -166,6 +174,7 @@ static mdr_status report(const mdr_task *task, const mdr_sink *sink, mdr_error *
     for (size_t i = 0; i < spill->parcels.count; i++)
         mdr_put_parcel(&out, &spill->parcels.items[i]);
     mdr_put_buffer(&out, &task->notes);
+    mdr_put_checksum(&out);
     mdr_error spare;
     mdr_status status = mdr_buffer_status(&out, err);
     if (status == MDR_OK) status = sink->write(sink->state, out.data, out.size, err ? err : &spare);
@@ -214,11 +223,12 @@ static mdr_status attempt(mdr_task *task, const mdr_sink *outcome, mdr_error *er
     MDR_CHECK(mdr_store_sync(table->store, err));
     MDR_CHECK(check_job_is_open(task, err));
     add_io(task, 1);
-    status = report(task, outcome, err);
 cleanup:
     mdr_parquet_writer_close(task->spill.parquet);
     mdr_output_close(task->spill.output);
-    if (status != MDR_OK) discard(task, marker);
+    /* A sink that fails may still have delivered the outcome, so the files are then the job's. */
+    if (status == MDR_OK) return report(task, outcome, err);
+    discard(task, marker);
     return status;
 }
 
