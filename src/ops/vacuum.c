@@ -133,7 +133,7 @@ static void judge(vacuum *state, verdict *item) {
     mdr_vacuum_result *result = &state->result;
     if (item->standing == LIVE) return;
     bool is_unlogged = item->standing == UNLOGGED;
-    if (is_unlogged && !file->is_spill && !mdr_is_our_file_name(name)) {
+    if (is_unlogged && !file->is_temporary && !mdr_is_our_file_name(name)) {
         item->finding = MDR_VACUUM_UNKNOWN;
         item->is_reported = true;
         result->files_unknown++;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/system.h"
 #include "base/text.h"
 #include "storage/posix.h"
 #include "storage/store.h"
@@ -129,4 +130,10 @@ char *mdr_location_join(const char *folder, const char *relative) {
 const char *mdr_location_name(const char *location) {
     const char *slash = strrchr(location, '/');
     return slash ? slash + 1 : location;
+}
+
+bool mdr_is_unfinished_put(const char *name) {
+    const size_t uuid_size = MDR_UUID_SIZE - 1;
+    return *name == '.' && strspn(name + 1, "0123456789abcdef-") == uuid_size &&
+           strcmp(name + 1 + uuid_size, ".tmp") == 0;
 }

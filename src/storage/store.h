@@ -18,6 +18,9 @@ size_t mdr_location_scheme_size(const char *text);
 /* Appends `text` with each %XX as its byte. Any other percent sign stays. */
 void mdr_append_percent_decoded(mdr_buffer *out, mdr_bytes text);
 
+/* Whether it is ".UUID.tmp", the name that the built-in providers give a file until it is whole. */
+bool mdr_is_unfinished_put(const char *name);
+
 typedef struct mdr_store mdr_store;
 
 /* The store for `location` and its neighbours. Holds a reference to the session. */

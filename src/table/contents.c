@@ -7,10 +7,12 @@
 #include "source/walk.h"
 #include "table/reader.h"
 
+typedef enum { DATA_FOLDER, SPILL_FOLDER, LOG_FOLDER } folder_kind;
+
 typedef struct {
     const char *location;
     int depth;
-    bool is_spill;
+    folder_kind kind;
 } folder;
 
 typedef struct {
@@ -21,20 +23,22 @@ typedef struct {
     bool is_other_table;
 } tree_walk;
 
-static mdr_status add_folder(tree_walk *walk, const char *name, bool is_spill, mdr_error *err) {
+static mdr_status add_folder(tree_walk *walk, const char *name, folder_kind kind, mdr_error *err) {
     folder child = {mdr_arena_format(&walk->contents->arena, "%s/%s", walk->current.location, name),
-                    walk->current.depth + 1, is_spill};
+                    walk->current.depth + 1, kind};
     return mdr_allocated(child.location && MDR_ARRAY_PUSH(&walk->pending, child), err);
 }
 
 static mdr_status note_folder(tree_walk *walk, const mdr_entry *entry, mdr_error *err) {
     bool at_root = walk->current.depth == 0;
-    walk->is_other_table |= !at_root && strcmp(entry->name, MDR_LOG_FOLDER) == 0;
+    bool is_log = strcmp(entry->name, MDR_LOG_FOLDER) == 0;
+    walk->is_other_table |= is_log && !at_root;
     if (entry->is_link || walk->current.depth >= MDR_MAX_FOLDER_DEPTH) return MDR_OK;
+    if (is_log && at_root) return add_folder(walk, entry->name, LOG_FOLDER, err);
     bool is_ours = at_root && (strcmp(entry->name, "_change_data") == 0 ||
                                strcmp(entry->name, "_meander") == 0);
     if (!is_ours && mdr_is_hidden_name(entry->name, true)) return MDR_OK;
-    return add_folder(walk, entry->name, walk->current.is_spill, err);
+    return add_folder(walk, entry->name, walk->current.kind, err);
 }
 
 static mdr_status note_entry(void *state, const mdr_entry *entry, mdr_error *err) {
@@ -43,16 +47,19 @@ static mdr_status note_entry(void *state, const mdr_entry *entry, mdr_error *err
         bool is_spill = strcmp(entry->name, "tmp") == 0;
         bool is_known = is_spill || strcmp(entry->name, "manifest") == 0;
         if (!is_known || !entry->is_folder || entry->is_link) return MDR_OK;
-        return add_folder(walk, entry->name, is_spill, err);
+        return add_folder(walk, entry->name, is_spill ? SPILL_FOLDER : DATA_FOLDER, err);
     }
+    folder_kind kind = walk->current.kind;
+    if (kind == LOG_FOLDER && (entry->is_folder || !mdr_is_unfinished_put(entry->name)))
+        return MDR_OK;
     if (entry->is_folder) return note_folder(walk, entry, err);
-    if (!walk->current.is_spill && mdr_is_hidden_name(entry->name, false)) return MDR_OK;
+    if (kind == DATA_FOLDER && mdr_is_hidden_name(entry->name, false)) return MDR_OK;
     const char *location =
         mdr_arena_format(&walk->contents->arena, "%s/%s", walk->current.location, entry->name);
     if (!location) return mdr_no_memory(err);
     mdr_stored_file file = {location,       location + walk->root_size + 1,
                             entry->size,    entry->modified_ms,
-                            entry->is_link, walk->current.is_spill};
+                            entry->is_link, kind != DATA_FOLDER};
     return mdr_allocated(MDR_ARRAY_PUSH(&walk->contents->files, file), err);
 }
 

@@ -10,7 +10,7 @@ typedef struct {
     uint64_t size;
     int64_t modified_ms;
     bool is_link;
-    bool is_spill; /* Under `_meander/tmp/`. */
+    bool is_temporary; /* Under `_meander/tmp/`, or left in the log by an unfinished put. */
 } mdr_stored_file;
 
 /* Start it zeroed. */
@@ -19,9 +19,9 @@ typedef struct {
     mdr_arena arena;
 } mdr_contents;
 
-/* Lists data, deletion vector, change data, manifest and spill files, and any that could be
- * mistaken for them. It leaves out hidden names, links to folders, and tables nested in this one.
- */
+/* Lists data, deletion vector, change data, manifest and temporary files, and any that could be
+ * mistaken for them. It leaves out other hidden names, links to folders, and tables nested in
+ * this one. */
 mdr_status mdr_contents_list(mdr_contents *contents, const mdr_table *table, mdr_error *err);
 void mdr_contents_free(mdr_contents *contents);
 

@@ -97,6 +97,23 @@ def test_strangers_are_reported_and_fresh_uncommitted_files_stay(table):
     assert (table / ours).exists()
 
 
+def test_what_a_killed_commit_left_in_the_log_goes_once_it_is_old(table):
+    log = table / "_delta_log"
+    old = plant(log / f".{uuid.uuid4()}.tmp")
+    landed = log / f".{uuid.uuid4()}.tmp"
+    landed.hardlink_to(commits(table)[-1])
+    plant(log / f".{2:020}.json.{uuid.uuid4()}.tmp")  # Spark's.
+    plant(log / "_sidecars" / f".{uuid.uuid4()}.tmp")
+    plant(log / f"meander-{uuid.uuid4()}.parquet")
+    before = fingerprint(table)
+    done = report("vacuum", table)
+    assert (done["deleted"], done["unknown"]) == ([f"_delta_log/{old.name}"], [])
+    assert done["files_retained"] == 1
+    run("vacuum", table, *NOW, "--retain-uncommitted", 0)
+    gone = {f"_delta_log/{path.name}" for path in (old, landed)}
+    assert fingerprint(table) == {path: kept for path, kept in before.items() if path not in gone}
+
+
 @pytest.mark.parametrize("spelling", ["a%20b.parquet", "./a b.parquet", "{url}", "{alias}", "link"])
 def test_live_file_under_another_spelling_stays(table, spelling):
     add = actions(table, "add", 0)[0]
