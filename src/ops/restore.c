@@ -19,13 +19,20 @@ typedef struct {
     mdr_restore_result result;
 } restore;
 
-static bool same_deletions(const mdr_deletion_vector *a, const mdr_deletion_vector *b) {
+static bool same_deletions(const mdr_data_file *one, const mdr_data_file *other) {
+    const mdr_deletion_vector *a = one->deletion_vector, *b = other->deletion_vector;
     if (!a || !b) return a == b;
     return a->offset == b->offset && strcmp(a->path_or_inline, b->path_or_inline) == 0;
 }
 
-/* The files of `from` that `other` lacks. */
+/* A file of another size has taken an old name. Adding the old one replaces it with no removal. */
+static bool same_content(const mdr_data_file *a, const mdr_data_file *b) {
+    return same_deletions(a, b) && a->size == b->size;
+}
+
+/* The files of `from` that `other` lacks under their paths. */
 static mdr_status subtract(file_list *out, const mdr_snapshot *from, const mdr_snapshot *other,
+                           bool (*is_same)(const mdr_data_file *, const mdr_data_file *),
                            mdr_error *err) {
     mdr_map places = {0};
     bool has_room = true;
@@ -35,8 +42,7 @@ static mdr_status subtract(file_list *out, const mdr_snapshot *from, const mdr_s
     for (size_t i = 0; has_room && i < from->file_count; i++) {
         const mdr_data_file *file = &from->files[i];
         size_t place = mdr_map_get(&places, mdr_bytes_of(file->path));
-        if (place == MDR_NONE ||
-            !same_deletions(file->deletion_vector, other->files[place].deletion_vector))
+        if (place == MDR_NONE || !is_same(file, &other->files[place]))
             has_room = MDR_ARRAY_PUSH(out, file);
     }
     mdr_map_free(&places);
@@ -107,8 +113,8 @@ static mdr_status attempt(void *context, mdr_error *err) {
     MDR_CHECK(mdr_transaction_begin(&transaction, latest, MDR_WRITE_CHANGE, "RESTORE", err));
     MDR_CHECK(
         mdr_transaction_rewind_metadata(transaction, state->older, &result->metadata_differs, err));
-    MDR_CHECK(subtract(&leaving, latest, state->older, err));
-    MDR_CHECK(subtract(&state->returning, state->older, latest, err));
+    MDR_CHECK(subtract(&leaving, latest, state->older, same_deletions, err));
+    MDR_CHECK(subtract(&state->returning, state->older, latest, same_content, err));
     MDR_CHECK(mdr_parallel(mdr_store_request_threads(latest->store), state->returning.count,
                            check_returning, state, err));
     MDR_CHECK(mdr_index_visit_segments(state->older, check_file, state, err));

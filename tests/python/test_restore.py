@@ -1,5 +1,6 @@
 """Restore makes an earlier version the latest, for every reader."""
 
+import pyarrow.parquet as pq
 import pytest
 from delta_logs import actions, commit, golden, numbers, protocol, settings, write_each
 from deltalake import DeltaTable, write_deltalake
@@ -69,3 +70,24 @@ def test_refusals_leave_the_table_alone(table):
     assert fingerprint(table) == before
     commit(table, settings(table, {"delta.appendOnly": "true"}))
     assert "delta.appendOnly" in error("restore", table, "--version", 2, code=4)
+
+
+def test_another_file_under_an_old_name_is_not_taken_for_it(tmp_path):
+    pq.write_table(numbers(1), tmp_path / "daily.parquet")
+    run("convert", tmp_path, "--columns", "id")
+    run("optimize", tmp_path)
+    [add] = actions(tmp_path, "add", 0)
+    pq.write_table(numbers(2, 3), tmp_path / "daily.parquet")
+    size = (tmp_path / "daily.parquet").stat().st_size
+    commit(tmp_path, {"add": add | {"size": size, "stats": None}})
+    assert "has been overwritten" in error("restore", tmp_path, "--version", 0, code=2)
+    assert_same_rows(scan(tmp_path), numbers(1, 2, 3))
+
+
+def test_a_wrong_size_in_the_log_is_undone(table):
+    [add] = actions(table, "add", 1)
+    commit(table, {"add": add | {"size": add["size"] + 1}})
+    run("restore", table, "--version", 2)
+    assert actions(table, "remove") == []
+    run("verify", table)
+    assert_same_rows(delta_rows(table), numbers(2, 3))
