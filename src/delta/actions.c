@@ -4,6 +4,12 @@
 
 #include "base/text.h"
 
+bool mdr_commit_is_by(const mdr_node *info, const char *engine) {
+    const mdr_node *name = mdr_node_get(info, "engineInfo", MDR_NODE_STRING);
+    size_t size = strlen(engine);
+    return name && name->text.size >= size && memcmp(name->text.data, engine, size) == 0;
+}
+
 /* Writers put the count first, which spares parsing the rest. */
 static mdr_status read_row_count(int64_t *count, const char *statistics, mdr_error *err) {
     static const char usual_start[] = "{\"numRecords\":";

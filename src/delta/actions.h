@@ -10,6 +10,9 @@ static inline bool mdr_action_is(const mdr_node *action, const char *name) {
     return mdr_bytes_are(action->key, name);
 }
 
+/* Whether the engine that a commitInfo action names starts so. */
+bool mdr_commit_is_by(const mdr_node *info, const char *engine);
+
 typedef mdr_status (*mdr_action_visitor)(void *state, const mdr_node *action, mdr_error *err);
 
 /* Reads an add, remove or cdc action. A remove's `modified_ms` is its deletion time (0 when

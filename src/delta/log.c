@@ -77,11 +77,8 @@ static mdr_status apply_record(replay *state, const mdr_node *action, const char
 }
 
 static void note_engine(mdr_log_state *log, const mdr_node *info) {
-    static const char spark[] = "Apache-Spark/";
-    const mdr_node *engine = mdr_node_get(info, "engineInfo", MDR_NODE_STRING);
     int64_t time_ms = mdr_node_integer(info, "timestamp", 0);
-    if (engine && engine->text.size >= strlen(spark) &&
-        memcmp(engine->text.data, spark, strlen(spark)) == 0)
+    if (mdr_commit_is_by(info, "Apache-Spark/"))
         log->spark_commit_ms = MDR_MAX(log->spark_commit_ms, time_ms);
 }
 

@@ -25,5 +25,9 @@ void mdr_statistics_write(mdr_buffer *out, const mdr_schema *schema, uint64_t ro
  * `no_nan` is never set, since some writers leave NaN out of their bounds. */
 mdr_status mdr_statistics_read(const char *json, const mdr_schema *schema, const bool *wanted_leaf,
                                mdr_bounds *bounds, mdr_arena *arena, mdr_error *err);
+/* The same, but keeps what contradicts itself, since other engines prune by that too. */
+mdr_status mdr_statistics_read_claims(const char *json, const mdr_schema *schema,
+                                      const bool *wanted_leaf, mdr_bounds *bounds, mdr_arena *arena,
+                                      mdr_error *err);
 
 #endif

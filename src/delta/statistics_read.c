@@ -20,7 +20,7 @@ typedef struct {
     mdr_bounds *bounds;
     mdr_arena *arena;
     int64_t row_count;
-    bool loose;
+    bool loose, keeps_contradictions;
 } statistics_reader;
 
 static void give_up(statistics_reader *reader) {
@@ -303,26 +303,35 @@ static void list_wanted(statistics_reader *reader, const mdr_field *fields, size
     }
 }
 
-/* Drops what contradicts itself, and draws conclusions from the null count. */
-static void settle(const statistics_reader *reader, mdr_type type, mdr_bounds *bounds) {
-    if (reader->malformed) *bounds = (mdr_bounds){0};
+static void drop_contradictions(const statistics_reader *reader, mdr_type type,
+                                mdr_bounds *bounds) {
     if (bounds->has_min && bounds->has_max &&
         mdr_value_compare(type, &bounds->min, &bounds->max) > 0)
         bounds->has_min = bounds->has_max = false;
     if (reader->row_count >= 0 && bounds->null_count > (uint64_t)reader->row_count)
         bounds->has_null_count = false;
+}
+
+static void settle(const statistics_reader *reader, mdr_type type, mdr_bounds *bounds) {
+    if (reader->malformed) *bounds = (mdr_bounds){0};
+    if (!reader->keeps_contradictions) drop_contradictions(reader, type, bounds);
     if (!bounds->has_null_count) return;
     bounds->no_nulls = bounds->null_count == 0;
     bounds->all_null = !bounds->no_nulls && bounds->null_count == (uint64_t)reader->row_count;
     bounds->has_null_count = !reader->loose;
 }
 
-mdr_status mdr_statistics_read(const char *json, const mdr_schema *schema, const bool *wanted_leaf,
-                               mdr_bounds *bounds, mdr_arena *arena, mdr_error *err) {
+static mdr_status read_bounds(const char *json, const mdr_schema *schema, const bool *wanted_leaf,
+                              bool keeps_contradictions, mdr_bounds *bounds, mdr_arena *arena,
+                              mdr_error *err) {
     for (size_t leaf = 0; leaf < schema->leaf_count; leaf++)
         if (wanted_leaf[leaf]) bounds[leaf] = (mdr_bounds){0};
     if (!json) return MDR_OK;
-    statistics_reader reader = {.next = json, .bounds = bounds, .arena = arena, .row_count = -1};
+    statistics_reader reader = {.next = json,
+                                .bounds = bounds,
+                                .arena = arena,
+                                .row_count = -1,
+                                .keeps_contradictions = keeps_contradictions};
     list_wanted(&reader, schema->columns, schema->column_count, wanted_leaf);
     if (reader.wanted.count) read_statistics(&reader);
     for (size_t i = 0; i < reader.wanted.count; i++) {
@@ -332,4 +341,15 @@ mdr_status mdr_statistics_read(const char *json, const mdr_schema *schema, const
     mdr_free((void *)reader.wanted.items);
     mdr_buffer_free(&reader.unescaped);
     return mdr_allocated(!reader.out_of_memory, err);
+}
+
+mdr_status mdr_statistics_read(const char *json, const mdr_schema *schema, const bool *wanted_leaf,
+                               mdr_bounds *bounds, mdr_arena *arena, mdr_error *err) {
+    return read_bounds(json, schema, wanted_leaf, false, bounds, arena, err);
+}
+
+mdr_status mdr_statistics_read_claims(const char *json, const mdr_schema *schema,
+                                      const bool *wanted_leaf, mdr_bounds *bounds, mdr_arena *arena,
+                                      mdr_error *err) {
+    return read_bounds(json, schema, wanted_leaf, true, bounds, arena, err);
 }

@@ -9,6 +9,44 @@ static mdr_status accept_action(void *state, const mdr_node *action, mdr_error *
     return MDR_OK;
 }
 
+/* A commit that has lost whole lines still parses. Ours count their files, which shows that. */
+typedef struct {
+    int64_t added, removed;
+    int64_t counted_added, counted_removed; /* -1 when the commit doesn't say. */
+} file_tally;
+
+static int64_t metric(const mdr_node *info, const char *name) {
+    const mdr_node *metrics = mdr_node_get(info, "operationMetrics", MDR_NODE_OBJECT);
+    const mdr_node *text = mdr_node_get(metrics, name, MDR_NODE_STRING);
+    mdr_value count;
+    bool is_number = text && mdr_value_parse((mdr_type){MDR_TYPE_LONG}, text->text, &count);
+    return is_number ? (int64_t)count.integer : -1;
+}
+
+static mdr_status tally_action(void *state, const mdr_node *action, mdr_error *err) {
+    (void)err;
+    file_tally *tally = state;
+    tally->added += mdr_action_is(action, "add");
+    tally->removed += mdr_action_is(action, "remove");
+    if (!mdr_action_is(action, "commitInfo") || !mdr_commit_is_by(action, "Meander/"))
+        return MDR_OK;
+    tally->counted_added = metric(action, "numAddedFiles");
+    tally->counted_removed = metric(action, "numRemovedFiles");
+    return MDR_OK;
+}
+
+static mdr_status check_tally(const file_tally *tally, const char *root, int64_t version,
+                              mdr_error *err) {
+    if (tally->counted_added < 0 || tally->counted_removed < 0 ||
+        (tally->added == tally->counted_added && tally->removed == tally->counted_removed))
+        return MDR_OK;
+    return mdr_fail(err, MDR_CORRUPT,
+                    MDR_COMMIT_FORMAT " adds %" PRId64 " files and removes %" PRId64
+                                      ", but was written with %" PRId64 " and %" PRId64,
+                    root, version, tally->added, tally->removed, tally->counted_added,
+                    tally->counted_removed);
+}
+
 /* A clean-up of the log takes the oldest commits first, and a listing made during commits may miss
  * some. So a commit is lost only when it cannot be opened while an older one still can. */
 static mdr_status check_commit(mdr_commit_walk *walk, const mdr_log_file *commit,
@@ -18,12 +56,14 @@ static mdr_status check_commit(mdr_commit_walk *walk, const mdr_log_file *commit
         next = mdr_commit_visit(walk->store, walk->root, commit->version + 1, MDR_SIZE_UNKNOWN,
                                 accept_action, NULL, err);
     if (next != MDR_OK && next != MDR_NOT_FOUND) return next;
+    file_tally tally = {.counted_added = -1};
     /* What the walk holds was read earlier, and so cannot tell that the commit is still there. */
-    mdr_status status = next == MDR_OK
-                            ? mdr_commit_walk_visit(walk, commit->version, accept_action, NULL, err)
-                            : mdr_commit_visit(walk->store, walk->root, commit->version,
-                                               commit->size, accept_action, NULL, err);
+    mdr_status status =
+        next == MDR_OK ? mdr_commit_walk_visit(walk, commit->version, tally_action, &tally, err)
+                       : mdr_commit_visit(walk->store, walk->root, commit->version, commit->size,
+                                          tally_action, &tally, err);
     if (status == MDR_NOT_FOUND) return MDR_OK;
+    if (status == MDR_OK) status = check_tally(&tally, walk->root, commit->version, err);
     if (status != MDR_OK || next == MDR_OK) return status;
     return mdr_fail(err, MDR_CORRUPT, "the log has a gap: " MDR_COMMIT_FORMAT " is missing",
                     walk->root, commit->version + 1);

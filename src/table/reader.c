@@ -106,13 +106,17 @@ mdr_status mdr_partition_bounds(mdr_bounds *bounds, const mdr_data_file *entry,
     return MDR_OK;
 }
 
-mdr_status mdr_logged_bounds(mdr_bounds *bounds, const mdr_data_file *entry,
-                             const mdr_schema *schema, const bool *wanted_leaf, mdr_arena *arena,
-                             mdr_error *err) {
-    MDR_TRY(mdr_statistics_read(entry->statistics, schema, wanted_leaf, bounds, arena, err));
-    /* The log cannot say that a file has no NaN, but our own files have bounds only then. */
+/* The log cannot say that a file has no NaN, but our own files have bounds only then. */
+static void rule_out_nan(mdr_bounds *bounds, const mdr_data_file *entry, const mdr_schema *schema) {
     if (mdr_properties_get(entry->tags, "meander.revision"))
         for (size_t i = 0; i < schema->leaf_count; i++) bounds[i].no_nan |= bounds[i].has_max;
+}
+
+mdr_status mdr_logged_claims(mdr_bounds *bounds, const mdr_data_file *entry,
+                             const mdr_schema *schema, const bool *wanted_leaf, mdr_arena *arena,
+                             mdr_error *err) {
+    MDR_TRY(mdr_statistics_read_claims(entry->statistics, schema, wanted_leaf, bounds, arena, err));
+    rule_out_nan(bounds, entry, schema);
     return MDR_OK;
 }
 
@@ -264,7 +268,8 @@ static mdr_status read_logged_bounds(mdr_bounds *bounds, const bool *used,
                                      mdr_arena *arena, mdr_error *err) {
     size_t leaf_count = snapshot->schema->leaf_count;
     if (!entry->statistics || !memchr(used, true, leaf_count)) return MDR_OK;
-    MDR_TRY(mdr_logged_bounds(bounds, entry, snapshot->schema, used, arena, err));
+    MDR_TRY(mdr_statistics_read(entry->statistics, snapshot->schema, used, bounds, arena, err));
+    rule_out_nan(bounds, entry, snapshot->schema);
     return MDR_OK;
 }
 

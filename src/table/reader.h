@@ -35,8 +35,9 @@ mdr_status mdr_table_parquet_open(mdr_parquet_file **out, const mdr_snapshot *sn
 mdr_status mdr_partition_bounds(mdr_bounds *bounds, const mdr_data_file *entry,
                                 const mdr_field *column, mdr_arena *arena, mdr_error *err);
 
-/* What the log's statistics say of the flagged leaves of `schema`. Bytes go in `arena`. */
-mdr_status mdr_logged_bounds(mdr_bounds *bounds, const mdr_data_file *entry,
+/* What the log's statistics say of the flagged leaves of `schema`, even where that contradicts
+ * itself. Bytes go in `arena`. */
+mdr_status mdr_logged_claims(mdr_bounds *bounds, const mdr_data_file *entry,
                              const mdr_schema *schema, const bool *wanted_leaf, mdr_arena *arena,
                              mdr_error *err);
 

@@ -1,6 +1,8 @@
 """Small Delta tables, and editing their logs as other writers would."""
 
 import json
+import string
+import struct
 import tarfile
 
 import pyarrow as pa
@@ -42,6 +44,17 @@ def protocol(writer_features, reader_features=()):
 def settings(table, configuration):
     """The first metadata again, with this configuration."""
     return {"metaData": actions(table, "metaData", 0)[0] | {"configuration": configuration}}
+
+
+def inline_vector(rows, cardinality):
+    """A deletion vector whose one array lists these rows, as they are given."""
+    head = struct.pack("<IQIIIHHI", 1681511377, 1, 0, 12346, 1, 0, len(rows) - 1, 16)
+    data = head + struct.pack(f"<{len(rows)}H", *rows)
+    digits = string.digits + string.ascii_letters + ".-:+=^!/*?&<>()[]{}@%$#"
+    words = struct.iter_unpack(">I", data + bytes(-len(data) % 4))
+    text = "".join(digits[word // 85**k % 85] for (word,) in words for k in range(4, -1, -1))
+    vector = {"storageType": "i", "pathOrInlineDv": text}
+    return vector | {"sizeInBytes": len(data), "cardinality": cardinality}
 
 
 def forget_before(table, version):

@@ -7,9 +7,9 @@ import struct
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from delta_logs import actions, commit, commits, forget_before, write_each
+from delta_logs import actions, commit, commits, forget_before, inline_vector, protocol, write_each
 from deltalake import DeltaTable, write_deltalake
-from support import delta_rows, error, fingerprint, report, run
+from support import assert_same_rows, delta_rows, error, fingerprint, report, run, scan
 
 ROWS = 3000
 
@@ -121,6 +121,8 @@ def test_a_wrong_row_count(table):
         ("minValues", "id", 2, "below the minimum"),
         ("maxValues", "real", 374.0, "above the maximum"),
         ("maxValues", "inner", {"a": 5}, '"inner.a"'),
+        ("maxValues", "id", -1, "above the maximum"),  # Below the minimum too.
+        ("nullCount", "id", 1501, "number of nulls"),  # More than there are rows.
         ("nullCount", "id", 1, "number of nulls"),
         ("nullCount", "real", 1500, "not all null"),
     ],
@@ -172,10 +174,61 @@ def test_rows_in_the_wrong_place(table, swap, words):
     assert_fault(table, "layout", words)
 
 
-def test_a_file_that_is_live_twice(table):
+@pytest.mark.parametrize("folder", ["{table}", ".", "../table/"])
+def test_a_file_that_is_live_twice(table, folder):
     add = first_add(table)
-    commit(table, {"add": add | {"path": str(table / add["path"])}})
+    commit(table, {"add": add | {"path": f"{folder.format(table=table)}/{add['path']}"}})
     assert_fault(table, "log", "live twice")
+
+
+def test_a_commit_that_lost_its_last_line(table):
+    [path] = commits(table)
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:-1]))
+    assert_fault(table, "log", "adds 1 files and removes 0, but was written with 2", "--quick")
+
+
+def test_overlapping_files_in_a_run_are_no_fault_and_change_no_result(tmp_path):
+    """A restore can bring a file back while a merge widens its neighbour over its keys."""
+    table, batch = tmp_path / "table", tmp_path / "batch.parquet"
+
+    def write_batch(ids, amount):
+        pq.write_table(pa.table({"id": ids, "amount": [amount] * len(ids)}), batch)
+
+    for first in range(3):
+        write_batch(range(first, 900, 3), 1)
+        run("append", table, batch, *([] if first else ["--columns", "id", "--cube-size", 50]))
+    adds = [actions(table, "add", version)[0] for version in range(3)]
+    assert len({add["tags"]["meander.grid"] for add in adds}) == 1
+    one_run = {"meander.run": adds[0]["tags"]["meander.run"]}
+    commit(table, *({"add": add | {"tags": add["tags"] | one_run}} for add in adds))
+    assert report("status", table)["runs"] == 1
+    run("verify", table)
+
+    merged = range(0, 950, 7)
+    write_batch(merged, 10)
+    run("merge", table, batch, "--on", "id", "--combine", "amount=sum")
+    run("delete", table, "--where", "id BETWEEN 400 AND 499")
+    ids = [i for i in range(950) if (i < 900 or i in merged) and not 400 <= i < 500]
+    expected = pa.table({"id": ids, "amount": [(i < 900) + 10 * (i in merged) for i in ids]})
+    assert_same_rows(delta_rows(table), expected)
+    assert_same_rows(scan(table, "--where", "id < 100"), expected[:100])
+    run("verify", table)
+
+
+@pytest.mark.parametrize("cardinality", [2, 3])
+def test_a_deletion_vector_that_marks_a_row_twice(tmp_path, cardinality):
+    write_each(tmp_path, [10, 11, 12, 13])
+    [add] = actions(tmp_path, "add")
+    sound = add | {"deletionVector": inline_vector([1, 2, 3], 3)}
+    features = protocol(["deletionVectors"], ["deletionVectors"])
+    commit(tmp_path, features, {"remove": add}, {"add": sound})
+    assert scan(tmp_path)["id"].to_pylist() == delta_rows(tmp_path)["id"].to_pylist() == [10]
+    twice = add | {"deletionVector": inline_vector([1, 2, 2], cardinality)}
+    commit(tmp_path, {"remove": sound}, {"add": twice})
+    assert_fault(tmp_path, "content", "deletion vector is damaged")
+    run("convert", tmp_path, "--columns", "id")
+    for command in "scan", "optimize":
+        assert "deletion vector is damaged" in error(command, tmp_path, code=5)
 
 
 @pytest.fixture

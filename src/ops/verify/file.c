@@ -2,7 +2,7 @@
  * to the footer and the page index, and then, in the table's types, to the log and the key ranges.
  *
  * Statistics are judged as a scan reads them, which allows for other writers' rounding. So a fault
- * here is one that could make a query miss rows. */
+ * here is one that could make a query miss rows, if only in an engine that trusts the log more. */
 #include <inttypes.h>
 
 #include "layout/description.h"
@@ -209,7 +209,7 @@ static mdr_status read_claims(file_check *check, mdr_error *err) {
     bool *all = mdr_arena_alloc(&check->arena, count + 1, sizeof *all);
     if (!check->stored || !check->logged || !check->nulls || !all) return mdr_no_memory(err);
     memset(all, true, count);
-    return mdr_logged_bounds(check->logged, check->entry, schema, all, &check->arena, err);
+    return mdr_logged_claims(check->logged, check->entry, schema, all, &check->arena, err);
 }
 
 static mdr_status check_null_counts(file_check *check, mdr_error *err) {

@@ -6,6 +6,17 @@ static mdr_status note(void *findings, mdr_status outcome, mdr_error *err) {
     return mdr_findings_note(findings, "log", outcome, err);
 }
 
+/* A local one without "." and "..". */
+static mdr_status plainest_location(char **out, const mdr_snapshot *snapshot,
+                                    const mdr_data_file *file, mdr_error *err) {
+    char *location;
+    *out = NULL;
+    MDR_TRY(mdr_table_file_location(&location, snapshot, file, err));
+    mdr_status status = mdr_location_resolve(out, location, err);
+    mdr_free(location);
+    return status;
+}
+
 /* With another spelling or deletion vector, one file can be live twice and repeat its rows. */
 static mdr_status find_repeats(mdr_findings *findings, const mdr_snapshot *snapshot,
                                mdr_error *err) {
@@ -13,7 +24,7 @@ static mdr_status find_repeats(mdr_findings *findings, const mdr_snapshot *snaps
     mdr_status status = MDR_OK;
     for (size_t i = 0; status == MDR_OK && i < snapshot->file_count; i++) {
         char *location;
-        status = mdr_table_file_location(&location, snapshot, &snapshot->files[i], err);
+        status = plainest_location(&location, snapshot, &snapshot->files[i], err);
         if (status == MDR_CORRUPT) status = MDR_OK; /* The check of the file tells of it. */
         if (!location) continue;
         if (mdr_map_get(&seen, mdr_bytes_of(location)) != MDR_NONE)
