@@ -51,6 +51,12 @@ static mdr_status faulty_create(void *state, const char *location, void **output
     return INNER(create, location, output, err);
 }
 
+static mdr_status faulty_create_replacing(void *state, const char *location, void **output,
+                                          mdr_error *err) {
+    MDR_TRY(before_call(err));
+    return INNER(create_replacing, location, output, err);
+}
+
 static mdr_status faulty_write(void *state, void *output, const void *data, size_t size,
                                mdr_error *err) {
     MDR_TRY(before_call(err));
@@ -140,6 +146,7 @@ static mdr_status create_provider(void *state, const mdr_storage_request *reques
                                        .read = faulty_read,
                                        .close_file = faulty_close_file,
                                        .create = faulty_create,
+                                       .create_replacing = faulty_create_replacing,
                                        .write = faulty_write,
                                        .finish = faulty_finish,
                                        .close_output = faulty_close_output,

@@ -12,6 +12,7 @@
 #include "table/transaction.h"
 
 enum { BATCH_ROWS = 40, SPILLED_ROWS = 4000, CHECKPOINT_INTERVAL = 10 };
+#define SAVED_FILE "out.parquet"
 #define SPILLING_MEMORY (256 * MDR_KIB) /* Less than a user may set, so that few rows spill. */
 
 static const char *const index_columns[] = {"id", "word"}, *const partition_column = "part";
@@ -24,6 +25,10 @@ static path path_in(const char *folder, const char *name) {
     path joined;
     if (snprintf(joined.text, sizeof joined.text, "%s/%s", folder, name) >= PATH_MAX) abort();
     return joined;
+}
+
+bool workspace_has(const workspace *place, const char *name) {
+    return access(path_in(place->disk, name).text, F_OK) == 0;
 }
 
 static void make_folder(const char *folder) {
@@ -159,8 +164,7 @@ static mdr_status save_matches(const workspace *place, mdr_table *table, mdr_err
     mdr_scan_options options = MDR_SCAN_OPTIONS_INIT;
     options.where = "id > 10 AND (word LIKE 'w1%' OR amount IN (1, 7))";
     MDR_TRY(mdr_table_scan(&scan, table, &options, err));
-    mdr_status status =
-        mdr_scan_save(scan, path_in(place->disk, "out.parquet").text, NULL, NULL, err);
+    mdr_status status = mdr_scan_save(scan, path_in(place->disk, SAVED_FILE).text, NULL, NULL, err);
     mdr_scan_close(scan);
     return status;
 }
@@ -205,8 +209,10 @@ static void prepare_sampled(const workspace *place, mdr_session *session) {
 }
 
 static void prepare_older_output(const workspace *place, mdr_session *session) {
-    prepare_table(place, session);
-    file_write(path_in(place->disk, "out.parquet").text, mdr_bytes_of("older"));
+    mdr_error err;
+    add_batch(place, session, 0, false);
+    assert_ok(scan_to_file(place, session, &err));
+    add_batch(place, session, 1, true);
 }
 
 /* Its input has the stored words, so that rows match on the index columns. */
@@ -281,7 +287,8 @@ const scenario scenarios[] = {
     {"merge", prepare_same_keys, merge_by_key, 100},
     {"merge-by-join", prepare_table, merge_by_join, 100},
     {"merge-spilling", prepare_large, merge_by_join, 6000, .spills = true},
-    {"merge-with-change-feed", prepare_change_feed, merge_by_join, 100},
+    {"merge-with-change-feed", prepare_change_feed, merge_by_join, 100,
+     .makes = "table/_change_data"},
     {"delete", prepare_table, delete_rows, 60},
     {"index-create", prepare_source, create_index, 30, .refuses_again = true},
     {"index-refresh", prepare_stale_index, refresh, 35},
@@ -291,7 +298,8 @@ const scenario scenarios[] = {
     {"restore", prepare_optimized, restore, 40},
     {"rekey", prepare_table, rekey, 80, .is_encrypted = true, .commits_again = true},
     {"scan", prepare_older_output, scan_to_file, 80},
-    {"checkpoint", prepare_before_checkpoint, append_once, 42},
+    {"checkpoint", prepare_before_checkpoint, append_once, 42,
+     .makes = "table/_delta_log/00000000000000000010.checkpoint.parquet"},
     {"append-after-checkpoint", prepare_after_checkpoint, append_once, 42},
     {"vacuum", prepare_optimized, vacuum, 80, .deletes_files = true},
     {"verify", prepare_after_checkpoint, verify, 40},
@@ -360,21 +368,15 @@ static void hash_lines(table_state *state, mdr_bytes text) {
     }
 }
 
-mdr_status table_examine(table_state *state, const scenario *which, const workspace *place,
-                         mdr_error *err) {
-    mdr_session *session = NULL;
+static mdr_status examine(table_state *state, mdr_session *session, const char *location,
+                          mdr_error *err) {
     mdr_table *table = NULL;
     mdr_scan *scan = NULL;
     mdr_buffer text = {0};
     mdr_sink sink = mdr_buffer_sink(&text);
     mdr_output_options output = {sizeof output, "jsonl"};
     mdr_status status;
-    *state = (table_state){.version = -1};
-    MDR_CHECK(open_session(&session, which, place, NULL, 1, err));
-    bool has_log =
-        access(path_in(place->table, "_delta_log/00000000000000000000.json").text, F_OK) == 0;
-    if (!has_log && which->prepare != prepare_folder) goto cleanup;
-    MDR_CHECK(mdr_table_open(&table, session, place->table, err));
+    MDR_CHECK(mdr_table_open(&table, session, location, err));
     MDR_CHECK(mdr_table_verify(table, NULL, NULL, err));
     MDR_CHECK(mdr_table_scan(&scan, table, NULL, err));
     MDR_CHECK(mdr_scan_write(scan, &sink, &output, NULL, err));
@@ -384,6 +386,21 @@ cleanup:
     mdr_buffer_free(&text);
     mdr_scan_close(scan);
     mdr_table_close(table);
+    return status;
+}
+
+mdr_status table_examine(table_state *state, const scenario *which, const workspace *place,
+                         mdr_error *err) {
+    *state = (table_state){.version = -1};
+    bool has_log = workspace_has(place, "table/_delta_log/00000000000000000000.json");
+    if (!has_log && which->prepare != prepare_folder) return MDR_OK;
+    mdr_session *session;
+    MDR_TRY(open_session(&session, which, place, NULL, 1, err));
+    table_state saved = {0};
+    mdr_status status = examine(state, session, place->table, err);
+    if (status == MDR_OK && which->run == scan_to_file)
+        status = examine(&saved, session, path_in(place->disk, SAVED_FILE).text, err);
+    state->saved_hash = saved.row_hash;
     mdr_session_close(session);
     return status;
 }

@@ -18,6 +18,7 @@ typedef struct {
     void (*prepare)(const workspace *place, mdr_session *session);
     mdr_status (*run)(const workspace *place, mdr_session *session, mdr_error *err);
     uint64_t rows_after;
+    const char *makes; /* A file below `disk` that shows the purpose was met, or NULL. */
     bool spills, is_encrypted;
     bool deletes_files;
     bool refuses_again; /* A second run says that the table is there already. */
@@ -31,6 +32,8 @@ const scenario *scenario_named(const char *name);
 /* Makes the workspace, and the table as it is before the operation. */
 void scenario_prepare(const scenario *which, workspace *place);
 
+bool workspace_has(const workspace *place, const char *name); /* Below `disk`. */
+
 /* One whole run, from opening a session to closing it. `storage` may be NULL. */
 mdr_status scenario_run(const scenario *which, const workspace *place, const char *storage,
                         uint64_t threads, mdr_error *err);
@@ -38,6 +41,7 @@ mdr_status scenario_run(const scenario *which, const workspace *place, const cha
 typedef struct {
     int64_t version; /* -1 without a log. */
     uint64_t rows, row_hash;
+    uint64_t saved_hash; /* Of the rows in the file that a scan saves to. */
 } table_state;
 
 /* Scans and verifies the table. Where there is none, it has no rows. */
@@ -45,7 +49,8 @@ mdr_status table_examine(table_state *state, const scenario *which, const worksp
                          mdr_error *err);
 
 static inline bool same_state(table_state a, table_state b) {
-    return a.version == b.version && a.rows == b.rows && a.row_hash == b.row_hash;
+    return a.version == b.version && a.rows == b.rows && a.row_hash == b.row_hash &&
+           a.saved_hash == b.saved_hash;
 }
 
 #endif

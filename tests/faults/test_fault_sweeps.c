@@ -53,6 +53,7 @@ typedef struct {
     size_t files_before, files_after;
     const char *fault; /* These two say what is being tried. */
     uint64_t step, trials, failures;
+    uint64_t strikes; /* Trials of this sweep in which the fault came about. */
 } bench;
 
 static void complain(bench *test, const char *problem, const char *detail) {
@@ -103,6 +104,10 @@ static mdr_status run_with(bench *test, const sweep *kind, uint64_t step, uint64
     return status;
 }
 
+static bool commits(const bench *test) {
+    return test->after.version != test->before.version;
+}
+
 static void judge_outcome(bench *test, const sweep *kind, mdr_status status, const mdr_error *err) {
     if (status == MDR_OK || status == MDR_COMMIT_UNKNOWN) {
         expect_table(test, status == MDR_OK ? NEW : OLD | NEW, status ? err->message : "success");
@@ -110,7 +115,8 @@ static void judge_outcome(bench *test, const sweep *kind, mdr_status status, con
     }
     if (status != kind->failure || err->code != status || !*err->message)
         complain(test, "the failure is misreported", err->message);
-    expect_table(test, OLD, err->message);
+    /* A saved file may have been replaced, whole, just before the failure. */
+    expect_table(test, commits(test) ? OLD : OLD | NEW, err->message);
     if (!kind->may_leave_files && folder_file_count(test->place.disk) > test->files_before)
         complain(test, "files are left", err->message);
 }
@@ -130,6 +136,7 @@ static void try_step(bench *test, const sweep *kind) {
     mdr_error err = {0};
     uint64_t steps;
     mdr_status status = run_with(test, kind, test->step, &steps, &err);
+    test->strikes += steps > test->step;
     power_cuts cuts = models_disk ? power_cut_stop() : (power_cuts){0};
     judge_outcome(test, kind, status, &err);
     if (status == MDR_OK && cuts.count) expect_durable(test, &cuts);
@@ -140,21 +147,29 @@ static void try_step(bench *test, const sweep *kind) {
     test->trials++;
 }
 
+/* A sweep that meets no step would pass without trying anything. */
+static bool must_strike(const bench *test, fault_kind kind) {
+    if (kind == FAULT_SPILL_BIT) return test->which->spills;
+    return commits(test) || (kind != FAULT_LATE_PUT && kind != FAULT_FULL_DISK);
+}
+
 static void run_sweep(bench *test, const sweep *kind) {
     mdr_error err;
     uint64_t steps, chance = seed;
     image_restore(&test->start, test->place.disk);
     assert_ok(run_with(test, kind, FAULT_NEVER, &steps, &err));
-    if (kind->kind == FAULT_SPILL_BIT && test->which->spills) assert_true(steps > 0);
     /* One step at random from each stretch, so that all parts of the operation get their turn. */
     uint64_t wanted = test->which->spills ? (steps_to_try + 3) / 4 : steps_to_try;
     uint64_t stretches = wanted ? MDR_MIN(wanted, steps) : steps;
     test->fault = kind->name;
+    test->strikes = 0;
     for (uint64_t i = 0; i < stretches; i++) {
         uint64_t first = i * steps / stretches, end = (i + 1) * steps / stretches;
         test->step = first + mdr_random_next(&chance) % (end - first);
         try_step(test, kind);
     }
+    if (!test->strikes && must_strike(test, kind->kind))
+        complain(test, "nothing was tried", "the fault never came about");
 }
 
 static void cut_power(bench *test) {
@@ -189,6 +204,7 @@ static void survives_every_fault(void **state) {
     test.files_after = folder_file_count(test.place.disk);
     assert_int_equal(test.after.rows, test.which->rows_after);
     if (test.which->deletes_files) assert_true(test.files_after < test.files_before);
+    if (test.which->makes) assert_true(workspace_has(&test.place, test.which->makes));
 
     for (size_t i = 0; i < MDR_COUNT_OF(sweeps); i++) run_sweep(&test, &sweeps[i]);
     cut_power(&test);

@@ -119,10 +119,16 @@ static void a_spoiled_rewrite_commits_nothing(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        GUARDED("optimize"),        GUARDED("optimize-spilling"),
-        GUARDED("merge"),           GUARDED("merge-by-join"),
-        GUARDED("delete"),          GUARDED("append"),
+        GUARDED("optimize"),
+        GUARDED("optimize-spilling"),
+        GUARDED("merge"),
+        GUARDED("merge-by-join"),
+        GUARDED("delete"),
+        GUARDED("append"),
         GUARDED("append-spilling"),
+        GUARDED("optimize-encrypted"),
+        GUARDED("optimize-sampled"),
+        GUARDED("merge-with-change-feed"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
