@@ -279,6 +279,23 @@ def test_the_data_source_skips_files_samples_and_cleans_up(spark, tmp_path):
     assert spark.read.format("meander").option("where", "id < 9").load(table.location).count() == 9
 
 
+def test_a_frame_keeps_its_version_and_a_write_lands_once(spark, tmp_path):
+    table = meander.append(tmp_path / "t", points(20), **POINTS)
+    frame = spark.read.format("meander").load(table.location)
+    writer = frame.write.format("meander").option("txn", "copier:1").mode("append")
+    writer.save(table.location)
+    writer.save(table.location)
+    assert frame.union(frame.where("id < 5")).count() == 25
+    assert table.scan().count() == 40
+    assert os.listdir(tmp_path / "t" / "_meander" / "tmp") == []
+
+
+def test_a_filter_on_a_column_that_is_read_as_another_type_is_not_pushed(spark, tmp_path):
+    table = meander.append(tmp_path / "t", points(10), **POINTS)
+    reader = spark.read.format("meander").schema("id string").option("push_filters", True)
+    assert reader.load(table.location).where("id > '10'").count() == 8
+
+
 def test_delta_lake_and_meander_take_turns(spark, tmp_path):
     table = write_every_type(tmp_path / "t")
     rows, name = table.scan().to_arrow(), f"delta.`{table.location}`"

@@ -66,6 +66,7 @@ _WRITING: _Parsers = {
     "partition_by": _names,
     "stage": _switch,
     "new_columns": str,
+    "txn": str,
     "cube_size": int,
     "file_size": str,
     "curve": str,
@@ -105,19 +106,30 @@ class _Target:
         return self._table
 
 
-def _is_primitive(schema: Any, condition: Any) -> bool:
+def _primitive_type(schema: Any, condition: Any) -> Any:
+    """That of the condition's column, or None."""
     while hasattr(condition, "child"):
         condition = condition.child
     for name in condition.attribute:
         if not isinstance(schema, StructType) or name not in schema.names:
-            return False
+            return None
         schema = schema[name].dataType
-    return not isinstance(schema, StructType | ArrayType | MapType)
+    return None if isinstance(schema, StructType | ArrayType | MapType) else schema
+
+
+@dataclass
+class _Loaded:
+    """The table as `load` found it. Spark plans each filtered use of a frame anew, and they must
+    all see the same rows."""
+
+    version: int | None
+    schema: StructType
 
 
 class _Reader(DataSourceReader):
-    def __init__(self, target: _Target, schema: StructType) -> None:
+    def __init__(self, target: _Target, loaded: _Loaded, schema: StructType) -> None:
         self._target = target
+        self._loaded = loaded
         self._schema = schema
         self._pushed: list[str] = []
 
@@ -125,6 +137,7 @@ class _Reader(DataSourceReader):
         keywords = {"task_size": _READ_TASK_SIZE} | self._target.keywords
         conditions = [*filter(None, [keywords.get("where")]), *self._pushed]
         keywords["where"] = " AND ".join(f"({text})" for text in conditions) or None
+        keywords["version"] = self._loaded.version
         tasks: list[bytes] = []
         run_with(
             lambda stage: tasks.extend(stage.prefix + own for own in stage.tasks),
@@ -147,9 +160,14 @@ class _PushingReader(_Reader):
 
     def pushFilters(self, filters: list[Filter]) -> Iterable[Filter]:
         """They are all given back, so Spark has the last word on the rows that Meander lets by."""
-        texts = (translate(each) for each in filters if _is_primitive(self._schema, each))
+        texts = (translate(each) for each in filters if self._compares_alike(each))
         self._pushed = [text for text in texts if text]
         return filters
+
+    def _compares_alike(self, condition: Filter) -> bool:
+        """The user's schema may give a column a type with another order."""
+        stored = _primitive_type(self._loaded.schema, condition)
+        return stored is not None and stored == _primitive_type(self._schema, condition)
 
 
 @dataclass
@@ -162,7 +180,8 @@ class _Abandoned(Exception):
 
 
 class _Writer(DataSourceArrowWriter):
-    """The append is planned here and suspended, and is planned again to commit or abandon it."""
+    """The append is planned here and suspended, and is planned again to commit or abandon it.
+    There is no job when the table has already reached its `txn`."""
 
     def __init__(self, target: _Target, schema: StructType) -> None:
         self._target = target
@@ -181,6 +200,8 @@ class _Writer(DataSourceArrowWriter):
         self._job = stage.suspend()
 
     def write(self, iterator: Iterator[Any]) -> WriterCommitMessage:
+        if not self._job:
+            return _Written(Report())
         report = self._target.executor.run_on_partition(self._task, self._schema, iterator)
         if report.error:
             raise report.error
@@ -191,7 +212,8 @@ class _Writer(DataSourceArrowWriter):
             stage.expect_parts(len(messages))
             accept(stage, (each.report for each in messages if isinstance(each, _Written)))
 
-        self._append(finish)
+        if self._job:
+            self._append(finish)
 
     def abort(self, messages: list[WriterCommitMessage | None]) -> None:
         def abandon(stage: Stage) -> None:
@@ -199,7 +221,8 @@ class _Writer(DataSourceArrowWriter):
 
         # After a failed commit the job has ended, and has cleaned up.
         with contextlib.suppress(_Abandoned, InvalidError):
-            self._append(abandon)
+            if self._job:
+                self._append(abandon)
 
 
 class MeanderDataSource(DataSource):
@@ -209,17 +232,21 @@ class MeanderDataSource(DataSource):
     def name(cls) -> str:
         return "meander"
 
-    def schema(self) -> StructType:
+    @functools.cached_property
+    def _loaded(self) -> _Loaded:
         target = _Target(self.options, _READING)
         for name in ("task_size", "push_filters"):
             target.keywords.pop(name, None)
         scan = target.table.scan(**target.keywords)
-        return from_arrow_schema(pa.schema(scan), prefer_timestamp_ntz=True)
+        return _Loaded(scan.version, from_arrow_schema(pa.schema(scan), prefer_timestamp_ntz=True))
+
+    def schema(self) -> StructType:
+        return self._loaded.schema
 
     def reader(self, schema: StructType) -> DataSourceReader:
         target = _Target(self.options, _READING)
         kind = _PushingReader if target.keywords.pop("push_filters", False) else _Reader
-        return kind(target, schema)
+        return kind(target, self._loaded, schema)
 
     def writer(self, schema: StructType, overwrite: bool) -> DataSourceArrowWriter:
         if overwrite:
