@@ -7,7 +7,6 @@ typedef struct {
     mdr_table *table;
     mdr_index_create_options options;
     mdr_layout_options layout;
-    mdr_index_result result;
 } create_job;
 
 static mdr_status check_place(const mdr_table *table, const mdr_source_tree *source,
@@ -94,7 +93,8 @@ cleanup:
     return status;
 }
 
-static mdr_status plan(mdr_index_update *update, const create_job *job, mdr_error *err) {
+static mdr_status prepare(mdr_index_update *update, const void *state, mdr_error *err) {
+    const create_job *job = state;
     update->starts_over = true;
     MDR_TRY(
         mdr_index_definition_choose(&update->definition, job->table->session, &job->options, err));
@@ -109,19 +109,6 @@ static mdr_status plan(mdr_index_update *update, const create_job *job, mdr_erro
     return mdr_index_definition_store(&update->definition, update->transaction, err);
 }
 
-static mdr_status attempt(void *state, mdr_error *err) {
-    create_job *job = state;
-    const mdr_index_create_options *options = &job->options;
-    mdr_index_update update = {0};
-    mdr_status status = plan(&update, job, err);
-    if (status == MDR_OK)
-        status = mdr_index_update_run(&update, options->dry_run, options->listed,
-                                      options->listed_state, err);
-    job->result = update.result;
-    mdr_index_update_free(&update);
-    return status;
-}
-
 mdr_status mdr_index_create(mdr_session *session, const char *location,
                             const mdr_index_create_options *options, mdr_index_result *result,
                             mdr_error *err) {
@@ -131,8 +118,9 @@ mdr_status mdr_index_create(mdr_session *session, const char *location,
     if (!job.options.source || !*job.options.source || !job.layout.column_count)
         return mdr_fail(err, MDR_INVALID, "an index needs a --source and --columns");
     MDR_TRY(mdr_table_locate(&job.table, session, location, err));
-    mdr_status status = mdr_retry_conflicts(session, attempt, &job, err);
-    if (status == MDR_OK) mdr_result_write(result, &job.result);
+    mdr_index_job work = {
+        prepare, &job, job.options.dry_run, job.options.listed, job.options.listed_state, result};
+    mdr_status status = mdr_index_job_run(work, session, err);
     mdr_table_close(job.table);
     return status;
 }

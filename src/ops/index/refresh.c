@@ -5,7 +5,6 @@ typedef struct {
     const mdr_table *table;
     mdr_index_refresh_options options;
     bool is_quick, is_full;
-    mdr_index_result result;
 } refresh_job;
 
 /* Starting over reads nothing of the index, so it mends a damaged one. */
@@ -19,7 +18,8 @@ static mdr_status load_manifest(mdr_index_update *update, mdr_error *err) {
     return MDR_OK;
 }
 
-static mdr_status plan(mdr_index_update *update, const refresh_job *job, mdr_error *err) {
+static mdr_status prepare(mdr_index_update *update, const void *state, mdr_error *err) {
+    const refresh_job *job = state;
     const mdr_index_refresh_options *options = &job->options;
     update->only_records = job->is_quick;
     update->starts_over = job->is_full && !options->pattern_count;
@@ -44,19 +44,6 @@ static mdr_status plan(mdr_index_update *update, const refresh_job *job, mdr_err
     return mdr_index_changes_recheck(&update->changes, &update->definition, err);
 }
 
-static mdr_status attempt(void *state, mdr_error *err) {
-    refresh_job *job = state;
-    const mdr_index_refresh_options *options = &job->options;
-    mdr_index_update update = {0};
-    mdr_status status = plan(&update, job, err);
-    if (status == MDR_OK)
-        status = mdr_index_update_run(&update, options->dry_run, options->listed,
-                                      options->listed_state, err);
-    job->result = update.result;
-    mdr_index_update_free(&update);
-    return status;
-}
-
 mdr_status mdr_index_refresh(mdr_table *index, const mdr_index_refresh_options *options,
                              mdr_index_result *result, mdr_error *err) {
     if (!index) return mdr_fail(err, MDR_INVALID, "refresh needs an index");
@@ -68,7 +55,7 @@ mdr_status mdr_index_refresh(mdr_table *index, const mdr_index_refresh_options *
     if (!job.is_quick && !job.is_full && !mdr_equal_ignoring_case(job.options.mode, "incremental"))
         return mdr_fail(err, MDR_INVALID, "--mode is incremental, quick or full, not \"%s\"",
                         job.options.mode);
-    MDR_TRY(mdr_retry_conflicts(index->session, attempt, &job, err));
-    mdr_result_write(result, &job.result);
-    return MDR_OK;
+    mdr_index_job work = {
+        prepare, &job, job.options.dry_run, job.options.listed, job.options.listed_state, result};
+    return mdr_index_job_run(work, index->session, err);
 }

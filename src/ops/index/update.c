@@ -6,7 +6,7 @@
 #include "ops/tasks/operations.h"
 #include "rewrite/cluster.h"
 
-void mdr_index_update_free(mdr_index_update *update) {
+static void free_update(mdr_index_update *update) {
     mdr_transaction_close(update->transaction);
     mdr_index_changes_free(&update->changes);
     mdr_index_definition_free(&update->definition);
@@ -173,8 +173,8 @@ cleanup:
     return status;
 }
 
-mdr_status mdr_index_update_run(mdr_index_update *update, bool dry_run, mdr_pattern_visitor listed,
-                                void *listed_state, mdr_error *err) {
+static mdr_status run(mdr_index_update *update, const mdr_index_job *job, mdr_error *err) {
+    MDR_TRY(job->prepare(update, job->state, err));
     mdr_patterns patterns = update->changes.patterns;
     const char **spelled = mdr_arena_alloc(&update->arena, patterns.count, sizeof *spelled);
     if (!spelled) return mdr_no_memory(err);
@@ -184,10 +184,24 @@ mdr_status mdr_index_update_run(mdr_index_update *update, bool dry_run, mdr_patt
         if (!spelled[i]) return mdr_no_memory(err);
     }
     MDR_TRY(mdr_index_update_plan(update, err));
-    if (!dry_run) {
+    if (!job->dry_run) {
         MDR_TRY(mdr_index_update_execute(update, err));
         MDR_TRY(mdr_index_update_commit(update, err));
     }
-    for (size_t i = 0; listed && i < patterns.count; i++) listed(listed_state, spelled[i]);
+    for (size_t i = 0; job->listed && i < patterns.count; i++)
+        job->listed(job->listed_state, spelled[i]);
     return MDR_OK;
+}
+
+static mdr_status try_once(void *state, mdr_error *err) {
+    const mdr_index_job *job = state;
+    mdr_index_update update = {0};
+    mdr_status status = run(&update, job, err);
+    if (status == MDR_OK) mdr_result_write(job->result, &update.result);
+    free_update(&update);
+    return status;
+}
+
+mdr_status mdr_index_job_run(mdr_index_job job, mdr_session *session, mdr_error *err) {
+    return mdr_retry_conflicts(session, try_once, &job, err);
 }

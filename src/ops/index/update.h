@@ -35,9 +35,17 @@ mdr_status mdr_index_update_stale_ids(mdr_source_ids *out, const mdr_index_updat
 /* Writes the manifest that follows from the outcomes, and commits, unless nothing has changed. */
 mdr_status mdr_index_update_commit(mdr_index_update *update, mdr_error *err);
 
-/* All three, or on a dry run the first; then tells `listed` (or NULL) of the patterns. */
-mdr_status mdr_index_update_run(mdr_index_update *update, bool dry_run, mdr_pattern_visitor listed,
-                                void *listed_state, mdr_error *err);
-void mdr_index_update_free(mdr_index_update *update);
+typedef struct {
+    /* Fills the first fields of an update, anew for each attempt. */
+    mdr_status (*prepare)(mdr_index_update *update, const void *state, mdr_error *err);
+    const void *state;
+    bool dry_run;
+    mdr_pattern_visitor listed; /* Or NULL. It is told of the patterns at the end. */
+    void *listed_state;
+    mdr_index_result *result; /* The caller's, or NULL. */
+} mdr_index_job;
+
+/* Plans, executes and commits, or on a dry run only plans; and starts again after a conflict. */
+mdr_status mdr_index_job_run(mdr_index_job job, mdr_session *session, mdr_error *err);
 
 #endif
