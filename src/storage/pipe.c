@@ -9,11 +9,13 @@
 #include "storage/provider.h"
 
 #define CHUNK_BYTES (256 * MDR_KIB)
+#define BLOCK_BYTES (64 * MDR_KIB)
 #define POLL_MS 100
 
 typedef struct {
     mdr_scratch *scratch;
     uint64_t size;
+    MDR_ARRAY(uint32_t) checksums; /* By block. The last may be short. */
 } capture;
 
 bool mdr_is_pipe(const char *path) {
@@ -30,11 +32,34 @@ static mdr_status open_copy(void *state, const char *location, mdr_properties me
     return MDR_OK;
 }
 
+static mdr_status read_block(const capture *copy, uint64_t start, uint8_t *data, mdr_error *err) {
+    size_t size = (size_t)MDR_MIN(copy->size - start, BLOCK_BYTES);
+    MDR_TRY(mdr_scratch_read(copy->scratch, start, data, size, err));
+    return mdr_scratch_check(copy->checksums.items[start / BLOCK_BYTES], data, size, err);
+}
+
+static mdr_status read_part_of_block(const capture *copy, uint64_t offset, uint8_t *data,
+                                     size_t size, mdr_error *err) {
+    uint8_t *block = mdr_malloc(BLOCK_BYTES);
+    if (!block) return mdr_no_memory(err);
+    mdr_status status = read_block(copy, offset - offset % BLOCK_BYTES, block, err);
+    if (status == MDR_OK) memcpy(data, block + offset % BLOCK_BYTES, size);
+    mdr_free(block);
+    return status;
+}
+
 static mdr_status read_copy(void *state, void *file, uint64_t offset, void *data, size_t size,
                             size_t *count, mdr_error *err) {
     (void)file;
-    *count = size;
-    return mdr_scratch_read(((capture *)state)->scratch, offset, data, size, err);
+    const capture *copy = state;
+    *count = (size_t)MDR_MIN(size, copy->size - MDR_MIN(offset, copy->size));
+    for (size_t done = 0, step; done < *count; done += step, offset += step) {
+        uint8_t *next = (uint8_t *)data + done;
+        step = (size_t)MDR_MIN(BLOCK_BYTES - offset % BLOCK_BYTES, *count - done);
+        MDR_TRY(step == BLOCK_BYTES ? read_block(copy, offset, next, err)
+                                    : read_part_of_block(copy, offset, next, step, err));
+    }
+    return MDR_OK;
 }
 
 static void close_copy(void *state, void *file) {
@@ -42,13 +67,28 @@ static void close_copy(void *state, void *file) {
 }
 
 static void free_capture(void *state) {
-    if (state) mdr_scratch_close(((capture *)state)->scratch);
-    mdr_free(state);
+    capture *copy = state;
+    if (!copy) return;
+    mdr_scratch_close(copy->scratch);
+    mdr_free(copy->checksums.items);
+    mdr_free(copy);
 }
 
 static mdr_status cannot_read(const char *path, mdr_error *err) {
     return mdr_fail(err, MDR_IO, "cannot read %s: %s", strcmp(path, "-") ? path : "standard input",
                     strerror(errno));
+}
+
+static mdr_status keep(capture *copy, mdr_bytes bytes, mdr_error *err) {
+    for (size_t done = 0, size; done < bytes.size; done += size, copy->size += size) {
+        size_t filled = (size_t)(copy->size % BLOCK_BYTES);
+        if (!filled && !MDR_ARRAY_PUSH(&copy->checksums, 0)) return mdr_no_memory(err);
+        uint32_t *sum = &copy->checksums.items[copy->checksums.count - 1];
+        size = MDR_MIN(bytes.size - done, BLOCK_BYTES - filled);
+        *sum = mdr_scratch_checksum(*sum, bytes.data + done, size);
+    }
+    uint64_t offset;
+    return mdr_scratch_append(copy->scratch, &bytes, 1, &offset, err);
 }
 
 static mdr_status copy_all(capture *copy, mdr_session *session, int descriptor, const char *path,
@@ -61,10 +101,7 @@ static mdr_status copy_all(capture *copy, mdr_session *session, int descriptor, 
         if (count == 0) return MDR_OK;
         if (count < 0 && (errno == EINTR || errno == EAGAIN)) continue;
         if (count < 0) return cannot_read(path, err);
-        uint64_t offset;
-        MDR_TRY(
-            mdr_scratch_append(copy->scratch, &(mdr_bytes){chunk, (size_t)count}, 1, &offset, err));
-        copy->size += (uint64_t)count;
+        MDR_TRY(keep(copy, (mdr_bytes){chunk, (size_t)count}, err));
     }
 }
 
