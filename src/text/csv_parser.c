@@ -219,14 +219,14 @@ static mdr_status check_shape(mdr_csv_table *table, const mdr_record *record, md
 }
 
 /* An empty line is padding. A blank row as wide as the header is a spreadsheet's padding more often
- * than a database's row of nulls, so it goes too, but not in silence. Our writer quotes a lone
- * column's name to say that its empty lines are nulls. */
+ * than a database's row of nulls, so it goes too, but not in silence. Programs that quote every
+ * name write no padding, and our writer does so whenever a row may be all nulls. */
 static bool skips_blank_row(const mdr_csv_table *table, const mdr_record *record) {
     mdr_text_file *file = table->file;
     mdr_blank_rows choice = file->options.blank_rows;
     if (choice == MDR_BLANK_ROWS_SKIP || record->tokens.count < table->column_count) return true;
-    if (choice == MDR_BLANK_ROWS_KEEP || (table->column_count == 1 && table->header_is_quoted))
-        return false;
+    if (choice == MDR_BLANK_ROWS_KEEP) return false;
+    if (table->header_is_quoted && record->tokens.count == table->column_count) return false;
     if (!file->blank_reported)
         mdr_session_warn(file->session,
                          "%s: line %" PRIu64

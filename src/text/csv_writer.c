@@ -55,12 +55,12 @@ static void append_text(mdr_buffer *out, mdr_bytes text, bool guard_formulas, bo
     out->size = (size_t)(next - out->data);
 }
 
-void mdr_append_csv_header(mdr_buffer *out, const mdr_schema *schema, bool guard_formulas) {
+void mdr_append_csv_header(mdr_buffer *out, const mdr_schema *schema, bool guard_formulas,
+                           bool may_have_blank_rows) {
     for (size_t i = 0; i < schema->column_count; i++) {
         if (i > 0) mdr_buffer_append_byte(out, ',');
-        /* A lone column's null is an empty line. Its quoted name tells the reader to keep those. */
         append_text(out, mdr_bytes_of(schema->columns[i].name), guard_formulas,
-                    schema->column_count == 1);
+                    may_have_blank_rows);
     }
     mdr_buffer_append_byte(out, '\n');
 }

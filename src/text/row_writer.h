@@ -21,8 +21,9 @@ bool mdr_row_cursor_text(mdr_row_cursor *cursor, const mdr_field *column, mdr_by
 /* The next row as an object, without a line end. */
 void mdr_append_json_row(mdr_buffer *out, mdr_row_cursor *cursor);
 
-/* Both end their line. */
-void mdr_append_csv_header(mdr_buffer *out, const mdr_schema *schema, bool guard_formulas);
+/* Both end their line. A row of nulls is blank, and quoted names tell the reader to keep it. */
+void mdr_append_csv_header(mdr_buffer *out, const mdr_schema *schema, bool guard_formulas,
+                           bool may_have_blank_rows);
 void mdr_append_csv_row(mdr_buffer *out, mdr_row_cursor *cursor, bool guard_formulas);
 
 #endif

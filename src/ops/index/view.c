@@ -5,6 +5,10 @@ bool mdr_index_view_is_plain(const mdr_index_view *view) {
     return view->is_covered && !view->files.count && !view->changes.entries.count;
 }
 
+bool mdr_index_view_reads_source(const mdr_index_view *view) {
+    return view->files.count > 0;
+}
+
 void mdr_index_view_close(mdr_index_view *view) {
     if (!view) return;
     mdr_free(view->files.items);

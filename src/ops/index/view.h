@@ -17,6 +17,7 @@ void mdr_index_view_close(mdr_index_view *view); /* After the scan's snapshot. *
 
 /* Whether the index's own files give the whole answer, with no row hidden. */
 bool mdr_index_view_is_plain(const mdr_index_view *view);
+bool mdr_index_view_reads_source(const mdr_index_view *view);
 
 /* Gives the matching rows of the source files to `consumer`, until *stop is set. */
 mdr_status mdr_index_view_read(const mdr_index_view *view, const mdr_projection *projection,

@@ -1,5 +1,7 @@
 /* Text output. Each thread formats its own batches, and takes turns to write whole lines. */
+#include "ops/index/view.h"
 #include "ops/scan/output.h"
+#include "table/reader.h"
 #include "text/aligned_writer.h"
 #include "text/printable.h"
 #include "text/row_writer.h"
@@ -67,12 +69,47 @@ static mdr_status format_lines(void *state, size_t number, mdr_batch *batch, mdr
     return MDR_OK;
 }
 
+static mdr_status may_hold_row_of_nulls(bool *may, const mdr_snapshot *snapshot,
+                                        const mdr_data_file *file, const bool *is_selected,
+                                        mdr_error *err) {
+    mdr_arena arena = {0};
+    mdr_bounds *bounds;
+    mdr_status status = mdr_table_file_bounds(&bounds, snapshot, file, is_selected, &arena, err);
+    *may = true;
+    for (size_t i = 0; status == MDR_OK && i < snapshot->schema->leaf_count; i++)
+        if (is_selected[i] && bounds[i].no_nulls) *may = false;
+    mdr_arena_free(&arena);
+    return status;
+}
+
+/* The header comes before the rows, so this goes by the statistics. */
+static mdr_status may_give_row_of_nulls(bool *may, const mdr_scan *scan, mdr_error *err) {
+    const mdr_snapshot *snapshot = scan->snapshot;
+    const mdr_schema *selected = scan->projection.unfiltered.schema;
+    *may = scan->projection.schema->column_count == 1 ||
+           (scan->index && mdr_index_view_reads_source(scan->index));
+    bool *is_selected = mdr_calloc(snapshot->schema->leaf_count, sizeof *is_selected);
+    if (!is_selected) return mdr_no_memory(err);
+    for (size_t i = 0; i < selected->leaf_count; i++)
+        is_selected[mdr_schema_counterpart(snapshot->schema, selected->leaves[i])->first_leaf] =
+            true;
+    mdr_status status = MDR_OK;
+    for (size_t i = 0; status == MDR_OK && !*may && i < snapshot->file_count; i++)
+        if (scan->verdicts[i] != MDR_MATCHES_NONE)
+            status = may_hold_row_of_nulls(may, snapshot, &snapshot->files[i], is_selected, err);
+    mdr_free(is_selected);
+    return status;
+}
+
 static mdr_status write_opening(line_output *lines, mdr_error *err) {
     const mdr_scan_output *output = lines->output;
     if (output->format == MDR_FORMAT_JSON) return write_text(lines, mdr_bytes_of("["), err);
     if (output->format != MDR_FORMAT_CSV) return MDR_OK;
+    bool may_have_blank_rows;
+    MDR_TRY(may_give_row_of_nulls(&may_have_blank_rows, output->scan, err));
     mdr_buffer header = {0};
-    mdr_append_csv_header(&header, output->scan->projection.schema, output->guard_formulas);
+    mdr_append_csv_header(&header, output->scan->projection.schema, output->guard_formulas,
+                          may_have_blank_rows);
     mdr_status status = mdr_buffer_status(&header, err);
     if (status == MDR_OK) status = write_text(lines, mdr_buffer_bytes(&header), err);
     mdr_buffer_free(&header);
