@@ -291,5 +291,7 @@ mdr_status mdr_source_tree_list(mdr_listing *out, const mdr_source_tree *tree, m
                                err));
     *out = listings[0];
     if (patterns.count > 1) MDR_TRY(unite(out, listings, patterns.count, arena, err));
+    out->is_glob = tree->glob.count > 0; /* A pattern must not change what the source is. */
+    MDR_TRY(mdr_listing_find_outer_table(out, store, arena, err));
     return drop_uncommitted(out, store, arena, err);
 }

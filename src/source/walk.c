@@ -106,10 +106,12 @@ static char *child_location(const folder_visit *visit, const char *name) {
                             mdr_ends_with(folder, "/") ? "" : "/", name);
 }
 
+static const char *const TABLE_LOGS[] = {"_delta_log", ".hoodie"};
+
 static void note_logs(const folder_visit *visit, const char *name) {
     bool at_root = visit->folder.location == visit->walk->root;
     if (at_root && strcmp(name, MDR_SPARK_LOG_FOLDER) == 0) visit->walk->has_spark_log = true;
-    if (strcmp(name, "_delta_log") != 0 && strcmp(name, ".hoodie") != 0) return;
+    if (strcmp(name, TABLE_LOGS[0]) != 0 && strcmp(name, TABLE_LOGS[1]) != 0) return;
     if (at_root)
         visit->walk->root_is_table = true;
     else
@@ -258,6 +260,23 @@ mdr_status mdr_walk_below(mdr_listing *out, mdr_store *store, const char *root,
 static char *parent_of(const char *location, size_t size, mdr_arena *arena) {
     while (size > 0 && location[--size] != '/') continue;
     return mdr_arena_copy(arena, location, MDR_MAX(size, 1));
+}
+
+mdr_status mdr_listing_find_outer_table(mdr_listing *listing, mdr_store *store, mdr_arena *arena,
+                                        mdr_error *err) {
+    const char *folder = listing->root;
+    while (!listing->table_folder && strchr(mdr_location_name(folder), '=')) {
+        MDR_TRY(mdr_allocated(folder = parent_of(folder, strlen(folder), arena), err));
+        for (size_t i = 0; i < MDR_COUNT_OF(TABLE_LOGS); i++) {
+            char *log = mdr_location_join(folder, TABLE_LOGS[i]);
+            mdr_entry entry;
+            mdr_status status = log ? mdr_store_stat(store, log, &entry, err) : mdr_no_memory(err);
+            mdr_free(log);
+            if (status == MDR_OK) listing->table_folder = folder;
+            if (status == MDR_NOMEM || status == MDR_CANCELLED) return status;
+        }
+    }
+    return MDR_OK;
 }
 
 static mdr_status list_one_file(mdr_listing *out, const char *location, const mdr_entry *entry,

@@ -34,6 +34,11 @@ typedef struct {
 mdr_status mdr_walk(mdr_listing *out, mdr_store *store, const char *location, mdr_arena *arena,
                     mdr_error *err);
 
+/* Sets a missing `table_folder` when the root is a partition's folder of a table, which a walk
+ * cannot see. A parent that may not be read counts as no table. */
+mdr_status mdr_listing_find_outer_table(mdr_listing *listing, mdr_store *store, mdr_arena *arena,
+                                        mdr_error *err);
+
 /* Narrows a walk. It is asked of paths below the root, from many threads. */
 typedef struct {
     bool (*admits)(const void *state, const char *relative, bool is_folder);

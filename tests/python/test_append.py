@@ -6,6 +6,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -290,3 +291,45 @@ def test_rivals_create_one_table_and_apply_a_transaction_once(table):
     assert sum(result["created"] for result in results) == 1
     assert sorted(delta_rows(table)["n"].to_pylist()) == [0, 1, 2, 3]
     assert len(list(table.glob("*.parquet"))) == 4
+
+
+@pytest.mark.parametrize("named", ["lake", "lake/*", "lake/t/*/*", "lake/t/p=1", "lake/t/p=1/*"])
+def test_a_table_s_files_are_not_taken_without_its_log(tmp_path, table, named):
+    for _ in range(2):
+        write_deltalake(tmp_path / "lake/t", points(9), mode="overwrite", partition_by=["p"])
+    assert "repeated rows" in error("append", table, tmp_path / named, "--stage", code=2)
+    (tmp_path / "lake/new.csv").write_text("x\n1\n")
+    assert report("append", table, tmp_path / "lake/**/*.csv", "--stage")["rows_read"] == 1
+
+
+def test_only_what_a_spark_stream_committed_is_taken(tmp_path, table, parquet):
+    parquet({"x": [1]}, "stream/done.parquet")
+    parquet({"x": [2]}, "stream/failed.parquet")
+    (tmp_path / "stream/_spark_metadata").mkdir()
+    (tmp_path / "stream/_spark_metadata/0").write_text('v1\n{"path": "file:/s/done.parquet"}')
+    assert "left out 1" in run("append", table, tmp_path / "stream", "--stage").stderr
+    assert delta_rows(table).to_pydict() == {"x": [1]}
+
+
+def test_a_long_pipe_is_read_at_any_place(table, parquet):
+    rows = points(120_000)
+    run("append", table, "-", "--stage", input=parquet(rows).read_bytes(), text=False)
+    assert_same_rows(delta_rows(table), rows)
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="needs /proc")
+def test_a_damaged_copy_of_a_pipe_is_not_read(tmp_path, table):
+    spill = tmp_path.resolve() / "spill"
+    spill.mkdir()
+    command = [BUILD / "meander", "append", table, "-", "--stage", "--temp-dir", spill]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+        child.stdin.write(b"x\n" + b"1\n" * 1_000_000)  # More than a pipe holds, so most is copied.
+        child.stdin.flush()
+        files = Path(f"/proc/{child.pid}/fd").iterdir()
+        (copy,) = [file for file in files if file.readlink().parent == spill]
+        with copy.open("r+b") as file:
+            file.seek(100_000)
+            file.write(b"7")
+        message = child.communicate()[1]
+    assert (child.returncode, b"came back damaged" in message) == (1, True)
+    assert not (table / "_delta_log").exists()

@@ -112,7 +112,7 @@ static mdr_status list_source(mdr_listing *listing, mdr_index_changes *changes,
     if (!listing->table_folder) return MDR_OK;
     return mdr_fail(err, MDR_INVALID,
                     "%s is a table, whose folder also holds files that are no longer part of it; "
-                    "leave it out of the source with a glob or --exclude",
+                    "choose a source outside it, or leave it out with --exclude",
                     listing->table_folder);
 }
 
