@@ -34,6 +34,8 @@ mdr_status mdr_inputs_open_files(mdr_inputs **out, mdr_store *store, const mdr_i
 /* From here on, a Parquet column may differ from its target only as a table's file may: it is
  * widened, and never converted. */
 void mdr_inputs_keep_types(mdr_inputs *inputs);
+/* From here on, a Parquet or CSV file with rows must have one of `columns` (borrowed). */
+void mdr_inputs_expect(mdr_inputs *inputs, const mdr_schema *columns);
 /* From here on, Parquet row groups in which no row can pass `filter` (borrowed) may be left out. */
 void mdr_inputs_skip_by(mdr_inputs *inputs, const mdr_filter *filter);
 

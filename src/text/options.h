@@ -2,6 +2,7 @@
 #ifndef MDR_TEXT_OPTIONS_H
 #define MDR_TEXT_OPTIONS_H
 
+#include "column/schema.h"
 #include "storage/store.h"
 
 typedef enum { MDR_TEXT_UNKNOWN, MDR_TEXT_CSV, MDR_TEXT_JSON } mdr_text_syntax;
@@ -33,6 +34,8 @@ typedef struct {
     const char *name; /* For messages. */
     mdr_text_syntax syntax;
     mdr_text_options options;
+    const mdr_schema
+        *expected; /* Or NULL. CSV rows under a header with none of these are refused. */
     bool header_guessed;
     bool encoding_reported, blank_reported, totals_reported, quotes_reported;
 } mdr_text_file;

@@ -26,6 +26,7 @@ typedef struct {
     mdr_cell_reader cells;
     node root;
     size_t *cell_of_column; /* For CSV. MDR_NONE for a column that the file lacks. */
+    const char *unrelated;  /* The first name of a header that has no expected one. */
     mdr_record nested;      /* The JSON in a CSV cell. */
     uint64_t object_count;
     mdr_batch batch;
@@ -93,13 +94,26 @@ static mdr_status put_members(text_stream *text, node *parent, const mdr_token *
     return MDR_OK;
 }
 
+static mdr_status put_named_entry(text_stream *text, node *map, const mdr_token *entry, uint8_t rep,
+                                  mdr_error *err) {
+    for (const mdr_token *at = entry + 1; at < entry + entry->span; at += at->span) {
+        size_t position =
+            mdr_name_find(&map->child_names, mdr_trim_blanks(at->key), &text->scratch);
+        MDR_TRY(mdr_buffer_status(&text->scratch, err));
+        if (position == MDR_NONE)
+            return mdr_cell_refuse(map->field, entry, "an entry has only \"key\" and \"value\"",
+                                   err);
+    }
+    return put_members(text, map, entry, rep, err);
+}
+
 /* A map is an object, or an array of [key, value] or of {"key": ..., "value": ...}. */
 static mdr_status put_map_entry(text_stream *text, node *map, const mdr_token *entry,
                                 bool is_member, uint8_t rep, mdr_error *err) {
     mdr_token name = {.text = entry->key, .kind = MDR_TOKEN_CELL, .span = 1, .quoted = true};
     const mdr_token *key = &name, *value = entry;
     if (!is_member) {
-        if (entry->kind == MDR_TOKEN_OBJECT) return put_members(text, map, entry, rep, err);
+        if (entry->kind == MDR_TOKEN_OBJECT) return put_named_entry(text, map, entry, rep, err);
         key = entry + 1;
         if (entry->span < 3 || 1 + key->span >= entry->span ||
             1 + key->span + key[key->span].span != entry->span)
@@ -160,6 +174,13 @@ static mdr_status put_value(text_stream *text, node *column, const mdr_token *to
     return put_slot(text, field->first_leaf, field->def_level, rep, &value, err);
 }
 
+mdr_status mdr_refuse_unrelated_file(const char *first_column, mdr_error *err) {
+    return mdr_fail(
+        err, MDR_INVALID,
+        "it starts with the column \"%s\", and has none of those that the other files have",
+        first_column);
+}
+
 static mdr_status put_row(text_stream *text, const mdr_token *tokens, mdr_error *err) {
     if (!text->records.is_csv) return put_members(text, &text->root, tokens, 0, err);
     static const mdr_token absent = {.kind = MDR_TOKEN_NULL};
@@ -181,6 +202,7 @@ static mdr_status next_batch(mdr_stream *stream, mdr_batch **out, mdr_error *err
            text->byte_count < MDR_BATCH_BYTES) {
         MDR_TRY(mdr_records_next(&text->records, err));
         if (!record->tokens.count) break;
+        if (text->unrelated) return mdr_refuse_unrelated_file(text->unrelated, err);
         mdr_status status = put_row(text, record->tokens.items, err);
         if (text->cells.failed_elsewhere) return status;
         MDR_TRY(mdr_wrap(err, status, "line %" PRIu64, record->line));
@@ -225,6 +247,14 @@ static mdr_status match_header(text_stream *text, mdr_error *err) {
     return MDR_OK;
 }
 
+static bool is_unrelated(const mdr_csv_table *csv, const mdr_schema *expected) {
+    for (size_t i = 0; i < csv->column_count; i++)
+        if (csv->names[i] &&
+            mdr_field_named(expected->columns, expected->column_count, csv->names[i]))
+            return false;
+    return csv->column_count > 0;
+}
+
 static void free_names(node *parent) {
     for (size_t i = 0; i < parent->child_count; i++) free_names(&parent->children[i]);
     mdr_map_free(&parent->child_names);
@@ -254,6 +284,8 @@ mdr_status mdr_text_read(mdr_stream **out, mdr_text_file *file, const mdr_schema
     MDR_CHECK(add_children(text, &text->root, schema->columns, schema->column_count, err));
     MDR_CHECK(mdr_records_open(&text->records, file, schema, err));
     MDR_CHECK(match_header(text, err));
+    if (file->expected && is_unrelated(&text->records.csv, file->expected))
+        text->unrelated = text->records.csv.names[0];
     *out = &text->stream;
 cleanup:
     if (status != MDR_OK) close_stream(&text->stream);

@@ -11,4 +11,7 @@
 mdr_status mdr_text_read(mdr_stream **out, mdr_text_file *file, const mdr_schema *schema,
                          mdr_error *err);
 
+/* For a file that has none of the expected columns, and would give rows of nulls. */
+mdr_status mdr_refuse_unrelated_file(const char *first_column, mdr_error *err);
+
 #endif

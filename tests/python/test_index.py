@@ -533,3 +533,35 @@ def test_a_refresh_takes_and_remembers_the_flags_that_its_errors_name():
     assert rows("user,day") == [(2, datetime.date(2024, 3, 1)), (4, datetime.date(2024, 3, 2))]
     for flags in (["--decimal-mark", "x"], ["--types", "user=string"]):
         error("index", "refresh", "idx", *flags, code=2)
+
+
+def test_a_pattern_takes_only_what_a_spark_stream_committed():
+    put("data/m=1/done.parquet", 1)
+    put("data/m=1/failed.parquet", 2)
+    Path("data/_spark_metadata").mkdir()
+    Path("data/_spark_metadata/0").write_text('v1\n{"path": "file:/s/m=1/done.parquet"}')
+    create()
+    assert users("--fresh", "--pattern", "m=1") == [1]
+    assert not refresh("--pattern", "m=1")["committed"]
+    assert users() == [1]
+
+
+def test_a_table_s_partition_is_no_source():
+    write_deltalake("table", pa.table({"user": [1], "m": [1]}), partition_by=["m"])
+    arguments = ["--source", "table/m=1", "--columns", "user"]
+    assert "is a table" in error("index", "create", "idx", *arguments, code=2)
+
+
+@pytest.mark.parametrize("name", ["README", "other.parquet"])
+def test_a_file_with_none_of_the_columns_gives_no_rows_of_nulls(name):
+    put("data/a.parquet", 1)
+    create()
+    if name == "README":
+        Path("data/README").write_text("About\nSales by user\n")
+    else:
+        pq.write_table(pa.table({"About": [1]}), "data/other.parquet")
+    Path("data/notes.csv").write_text("note\nof no user\n")
+    message = error("index", "refresh", "idx", code=2)
+    assert f'{name}: it starts with the column "About"' in message
+    assert counts(refresh("--skip-bad-files")) == (1, 0, 1, 2)
+    assert scan("idx").num_rows == 2

@@ -75,6 +75,7 @@ mdr_status mdr_source_file_read(mdr_stream **out, const mdr_manifest_entry *file
     MDR_CHECK(mdr_inputs_open_files(&stream->inputs, definition->store, &definition->input, &input,
                                     1, err));
     mdr_inputs_keep_types(stream->inputs);
+    mdr_inputs_expect(stream->inputs, definition->source_schema);
     mdr_inputs_skip_by(stream->inputs, skip_by);
     MDR_CHECK(mdr_inputs_read_file(&stream->rows, stream->inputs, 0, schema, err));
     *out = &stream->base;

@@ -13,7 +13,7 @@ typedef struct {
     mdr_store *store;
     mdr_input_file file;
     bool is_named;      /* By the user, and not found in a folder. */
-    mdr_text_file text; /* Its name serves every kind. Its file is open only during a pass. */
+    mdr_text_file text; /* `name` and `expected` serve every kind. `file` is open for a pass. */
     const mdr_snapshot *snapshot; /* Of a table's file. */
     const mdr_data_file *entry;
 } mdr_input_part;

@@ -75,6 +75,16 @@ cleanup:
     return status;
 }
 
+static mdr_status check_related(const mdr_parquet_file *file, const mdr_schema *expected,
+                                mdr_error *err) {
+    const mdr_schema *own = file->schema;
+    if (!expected || !file->row_count || !own->column_count) return MDR_OK;
+    for (size_t i = 0; i < own->column_count; i++)
+        if (mdr_field_named(expected->columns, expected->column_count, own->columns[i].name))
+            return MDR_OK;
+    return mdr_refuse_unrelated_file(own->columns->name, err);
+}
+
 static mdr_status open_next_part(input_stream *input, mdr_error *err) {
     mdr_input_part *part = input->part = &input->inputs->parts.items[input->next_part++];
     MDR_TRY(mdr_input_part_prepare(part, err));
@@ -89,6 +99,7 @@ static mdr_status open_next_part(input_stream *input, mdr_error *err) {
     }
     MDR_TRY(mdr_parquet_open(&input->parquet, part->store, part->file.location, part->file.size,
                              (mdr_properties){0}, err));
+    MDR_TRY(name_part(input, check_related(input->parquet, part->text.expected, err), err));
     MDR_TRY(open_adapter(input, input->parquet->schema, err));
     return read_parquet(input, err);
 }
@@ -157,6 +168,10 @@ static mdr_status read_parts(mdr_stream **out, mdr_inputs *inputs, size_t first,
 
 void mdr_inputs_keep_types(mdr_inputs *inputs) {
     inputs->keeps_types = true;
+}
+
+void mdr_inputs_expect(mdr_inputs *inputs, const mdr_schema *columns) {
+    for (size_t i = 0; i < inputs->parts.count; i++) inputs->parts.items[i].text.expected = columns;
 }
 
 void mdr_inputs_skip_by(mdr_inputs *inputs, const mdr_filter *filter) {
