@@ -28,6 +28,15 @@ static void widen(mdr_number_range *range, const mdr_number_range *other) {
     range->needs_real |= other->needs_real;
     range->beyond_long |= other->beyond_long;
     range->beyond_double |= other->beyond_double;
+    range->has_long_id |= other->has_long_id;
+}
+
+/* A whole number that no double prints as: large ones come out exact, or padded with zeros. */
+static bool is_long_id(mdr_bytes digits) {
+    mdr_value value;
+    if (digits.data[digits.size - 1] == '0') return false;
+    return mdr_value_parse((mdr_type){MDR_TYPE_DECIMAL, MDR_MAX_PRECISION}, digits, &value) &&
+           (mdr_int128)(double)value.integer != value.integer;
 }
 
 /* False for what is no number with this mark, or is better kept as text. */
@@ -50,6 +59,8 @@ static bool add_to_range(mdr_number_range *range, mdr_bytes text, unsigned mark,
                      .needs_real = number.has_exponent,
                      .beyond_long = whole && number.integer_digits > LONG_DIGITS &&
                                     !mdr_value_parse((mdr_type){MDR_TYPE_LONG}, plain, &value),
+                     .has_long_id =
+                         whole && number.integer_digits > DOUBLE_EXACT_DIGITS && is_long_id(plain),
                      .beyond_double = number.significant_digits >
                                       (whole ? DOUBLE_EXACT_DIGITS : DOUBLE_PRINTED_DIGITS)});
     return true;
@@ -169,7 +180,8 @@ void mdr_evidence_end_file(mdr_evidence *evidence, const mdr_text_file *file,
 }
 
 static mdr_type number_type(const mdr_number_range *range) {
-    if (range->needs_real) return (mdr_type){MDR_TYPE_DOUBLE};
+    if (range->needs_real)
+        return (mdr_type){range->has_long_id ? MDR_TYPE_STRING : MDR_TYPE_DOUBLE};
     if (range->has_fraction ? !range->beyond_double : !range->beyond_long)
         return (mdr_type){range->has_fraction ? MDR_TYPE_DOUBLE : MDR_TYPE_LONG};
     if (range->integer_digits + range->fraction_digits > MDR_MAX_PRECISION)

@@ -18,7 +18,7 @@ static inline mdr_conventions mdr_conventions_given(const mdr_text_options *opti
 
 typedef struct {
     int integer_digits, fraction_digits;
-    bool has_fraction, needs_real, beyond_long, beyond_double;
+    bool has_fraction, needs_real, beyond_long, beyond_double, has_long_id;
 } mdr_number_range;
 
 /* Start it zeroed, or with `is_typed` when the column's type is known. */

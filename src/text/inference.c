@@ -23,7 +23,7 @@ typedef struct node {
     bool is_opaque; /* Its values are not looked at. */
     mdr_evidence evidence;
     strays words;
-    MDR_ARRAY(struct node *) members;
+    MDR_ARRAY(struct node *) members; /* Of a known map: its key and its value. */
     mdr_map member_names;
     struct node *element;
 } node;
@@ -35,6 +35,7 @@ struct mdr_inference {
     node root;
     MDR_ARRAY(node *) nodes;
     size_t name_bytes; /* Of the nodes. */
+    mdr_record nested; /* The JSON in a CSV cell. */
     mdr_buffer scratch;
     mdr_arena arena;
 };
@@ -57,15 +58,24 @@ void mdr_inference_close(mdr_inference *inference) {
     for (size_t i = 0; i < inference->nodes.count; i++) free_node(inference->nodes.items[i]);
     free_node(&inference->root);
     mdr_free(inference->nodes.items);
+    mdr_record_free(&inference->nested);
     mdr_buffer_free(&inference->scratch);
     mdr_arena_free(&inference->arena);
     mdr_free(inference);
 }
 
+/* Only the values tell which of a struct's fields the text has, and whether it has others. */
+static bool holds_struct(const mdr_field *field) {
+    if (field->type.kind == MDR_TYPE_STRUCT) return !field->is_variant;
+    for (size_t i = 0; i < field->child_count; i++)
+        if (holds_struct(&field->children[i])) return true;
+    return false;
+}
+
 static bool needs_values(const mdr_inference *inference, const mdr_field *known) {
-    if (!known || known->type.kind == MDR_TYPE_STRUCT || known->type.kind == MDR_TYPE_LIST)
-        return true;
-    return inference->wants_conventions && mdr_type_width(known->type) != 0;
+    if (!known || holds_struct(known)) return true;
+    return inference->wants_conventions &&
+           (mdr_type_is_nested(known->type) || mdr_type_width(known->type) != 0);
 }
 
 static mdr_status create_node(node **out, mdr_inference *inference, const char *name,
@@ -89,7 +99,7 @@ static const mdr_field *known_member(const mdr_inference *inference, const node 
     const mdr_schema *schema = inference->known;
     if (parent == &inference->root)
         return schema ? mdr_field_named(schema->columns, schema->column_count, name) : NULL;
-    if (!parent->known || parent->known->type.kind != MDR_TYPE_STRUCT) return NULL;
+    if (!parent->known || parent->known->type.kind == MDR_TYPE_LIST) return NULL;
     return mdr_field_named(parent->known->children, parent->known->child_count, name);
 }
 
@@ -132,9 +142,41 @@ static mdr_status add_members(mdr_inference *inference, node *parent, const mdr_
     return MDR_OK;
 }
 
+/* An entry in an array: [key, value], or {"key": ..., "value": ...}. Reading refuses the rest. */
+static mdr_status add_pair(mdr_inference *inference, node *map, const mdr_token *pair,
+                           mdr_error *err) {
+    size_t place = 0;
+    for (const mdr_token *at = pair + 1; at < pair + pair->span; at += at->span, place++) {
+        if (pair->kind == MDR_TOKEN_OBJECT)
+            place =
+                mdr_name_find(&map->member_names, mdr_trim_blanks(at->key), &inference->scratch);
+        MDR_TRY(mdr_buffer_status(&inference->scratch, err));
+        if (place < map->members.count)
+            MDR_TRY(add_value(inference, map->members.items[place], at, err));
+    }
+    return MDR_OK;
+}
+
+static mdr_status add_entries(mdr_inference *inference, node *map, const mdr_token *token,
+                              mdr_error *err) {
+    for (size_t i = map->members.count, place; i < map->known->child_count; i++)
+        MDR_TRY(
+            find_member(&place, inference, map, mdr_bytes_of(map->known->children[i].name), err));
+    for (const mdr_token *at = token + 1; at < token + token->span; at += at->span)
+        MDR_TRY(token->kind == MDR_TOKEN_OBJECT
+                    ? add_value(inference, map->members.items[1], at, err)
+                    : add_pair(inference, map, at, err));
+    return MDR_OK;
+}
+
+static bool is_known_map(const node *column) {
+    return column->known && column->known->type.kind == MDR_TYPE_MAP;
+}
+
 static mdr_status add_value(mdr_inference *inference, node *column, const mdr_token *token,
                             mdr_error *err) {
     if (column->is_opaque) return MDR_OK;
+    if (is_known_map(column)) return add_entries(inference, column, token, err);
     mdr_evidence_add(&column->evidence, token);
     if (token->kind == MDR_TOKEN_OBJECT) {
         MDR_TRY(add_members(inference, column, token, err));
@@ -168,8 +210,20 @@ static bool is_decorated_number(mdr_bytes text) {
     return mdr_csv_cell_is_value(text);
 }
 
+/* A cell that is not JSON is a null, or is refused when it is read. */
+static mdr_status add_nested_cell(mdr_inference *inference, node *column, const mdr_token *cell,
+                                  uint64_t line, mdr_error *err) {
+    if (cell->kind == MDR_TOKEN_NULL) return MDR_OK;
+    mdr_status status = mdr_json_tokenize(cell->text, &inference->nested, err);
+    if (status != MDR_OK) return status == MDR_INVALID ? MDR_OK : status;
+    status = add_value(inference, column, inference->nested.tokens.items, err);
+    return mdr_wrap(err, status, "line %" PRIu64, line);
+}
+
 static mdr_status add_cell(mdr_inference *inference, node *column, const mdr_token *cell,
                            uint64_t line, mdr_error *err) {
+    if (column->known && mdr_type_is_nested(column->known->type))
+        return add_nested_cell(inference, column, cell, line, err);
     strays *words = &column->words;
     if (cell->kind == MDR_TOKEN_NULL || words->count > MAX_STRAYS) return MDR_OK;
     if (mdr_evidence_add(&column->evidence, cell) || mdr_csv_cell_is_value(cell->text)) {
@@ -197,8 +251,7 @@ static mdr_status add_csv(mdr_inference *inference, mdr_records *records, mdr_er
         MDR_TRY(
             find_member(&position, inference, &inference->root, mdr_bytes_of(csv->names[i]), err));
         node *column = inference->root.members.items[position];
-        if (column->is_opaque || (column->known && mdr_type_is_nested(column->known->type)))
-            continue;
+        if (column->is_opaque) continue;
         cells[i] = column;
         needs_rows = true;
     }
@@ -244,6 +297,10 @@ static bool describe(mdr_field *field, const node *column, mdr_arena *arena) {
     *field = (mdr_field){.name = (const char *)column->name.data,
                          .nullable = true,
                          .type = mdr_evidence_type(&column->evidence)};
+    if (is_known_map(column) && column->members.count) {
+        field->type.kind = MDR_TYPE_MAP;
+        return describe_children(field, column->members.items, column->members.count, arena);
+    }
     if (field->type.kind == MDR_TYPE_LIST)
         return describe_children(field, &column->element, 1, arena);
     if (field->type.kind == MDR_TYPE_STRUCT) {

@@ -144,6 +144,8 @@ def test_types_hold_every_value(tmp_path):
         "whole": ("-7", "9223372036854775807", "long"),
         "huge": ("1", "9223372036854775808", "decimal(38,0)"),
         "real": ("1", "2.5e3", "double"),
+        "printed": ("1e21", "123456789012345680000", "double"),
+        "long_id": ("NaN", "9007199254740993", "string"),
         "exact": ("0.5", "1234567890.0123456789", "decimal(38,10)"),
         "code": ("1", "007", "string"),
         "phone": ("+4930123", "+4930124", "string"),
@@ -253,6 +255,62 @@ def test_scan_output_round_trips(tmp_path, extension):
         run("scan", table, "--output", output)
         run("append", table, output)
         assert_same_rows(delta_rows(table), pa.concat_tables([source, source]))
+
+
+@pytest.mark.parametrize("columns", [["n", "a"], ["a", "b"], ["n", "struct"]])
+def test_rows_of_nulls_survive_csv(tmp_path, columns):
+    rows = {"n": [None, 1, None], "a": [None, "", None], "b": [None, "x", None], "id": [1, 2, 3]}
+    rows = pa.table(rows | {"struct": [None, {"v": 1}, None]})
+    write_deltalake(tmp_path / "source", rows)
+    write_deltalake(tmp_path / "t", rows.select(columns).schema.empty_table())
+    text = run("scan", tmp_path / "source", "--select", ",".join(columns)).stdout
+    loaded, warnings = load(tmp_path, text.replace("\n", "\n\n", 1))
+    assert_same_rows(loaded, rows.select(columns))
+    assert warnings == ""
+    assert len(duckdb.read_csv(str(save(tmp_path, text)), header=True)) == 3
+    assert run("scan", tmp_path / "source", "--select", "a,id").stdout.startswith("a,id\n")
+
+
+def test_rows_of_nulls_in_an_index_s_source_survive_csv(tmp_path):
+    (tmp_path / "data").mkdir()
+    save(tmp_path / "data", "k,a,b\n1,,\n2,x,y\n")
+    run("index", "create", tmp_path / "index", "--source", tmp_path / "data", "--columns", "k")
+    text = run("scan", tmp_path / "index", "--select", "a,b").stdout
+    assert load(tmp_path, text)[0].to_pydict() == {"a": [None, "x"], "b": [None, "y"]}
+
+
+OLD, NEW = pa.struct({"a": pa.int64()}), {"a": 1, "z": 2}
+
+
+@pytest.mark.parametrize("name", ["in.csv", "in.jsonl"])
+@pytest.mark.parametrize(
+    ("kind", "value", "stored"),
+    [
+        (OLD, NEW, NEW),
+        (pa.list_(OLD), [None, NEW], [None, NEW]),
+        (pa.map_(pa.string(), OLD), {"k": NEW}, [("k", NEW)]),
+        (pa.map_(pa.int64(), OLD), [[7, NEW]], [(7, NEW)]),
+        (pa.map_(pa.int64(), OLD), [{"value": NEW, "key": 7}], [(7, NEW)]),
+    ],
+)
+def test_a_new_field_is_noticed_wherever_it_is(tmp_path, name, kind, value, stored):
+    empty_table(tmp_path, id=pa.int64(), v=kind)
+    cell = json.dumps(value).replace('"', '""')
+    text = f'id,v\n1,"{cell}"\n' if name == "in.csv" else json.dumps({"id": 1, "v": value})
+    assert '.z" in' in refusal(tmp_path, text, name=name)
+    load(tmp_path, text, "--new-columns", "add", name=name)
+    assert delta_rows(tmp_path / "t")["v"].to_pylist() == [stored]
+
+
+def test_a_map_s_entry_has_no_other_member(tmp_path):
+    empty_table(tmp_path, v=pa.map_(pa.string(), pa.int64()))
+    assert '"value"' in refusal(tmp_path, '{"v": [{"key": "k", "val": 1}]}', name="in.jsonl")
+
+
+def test_a_merge_keeps_the_fields_that_csv_lacks(tmp_path):
+    write_deltalake(tmp_path / "t", pa.table({"id": [1], "s": [{"a": 1, "b": 2}]}))
+    run("merge", tmp_path / "t", save(tmp_path, 'id,s\n1,"{""a"":5}"\n'), "--on", "id")
+    assert delta_rows(tmp_path / "t")["s"].to_pylist() == [{"a": 5, "b": 2}]
 
 
 def test_json_lines_nest_and_unite(tmp_path):
