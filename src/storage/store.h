@@ -26,6 +26,10 @@ typedef struct mdr_store mdr_store;
 /* The store for `location` and its neighbours. Holds a reference to the session. */
 mdr_status mdr_store_open(mdr_store **out, mdr_session *session, const char *location,
                           mdr_error *err);
+/* Refuses a location that the log of the table at `root` names, when opening it would show a secret
+ * to a host that the user never named. */
+mdr_status mdr_store_check_logged(const mdr_session *session, const char *location,
+                                  const char *root, mdr_error *err);
 /* `store` under the wrapping provider that a table names; `store` itself, retained, when that is
  * already its provider. */
 mdr_status mdr_store_wrap(mdr_store **out, mdr_store *store, const char *location,

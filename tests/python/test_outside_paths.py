@@ -1,14 +1,17 @@
-"""Whatever a log names, no command deletes, changes or adds a file outside the table's folder."""
+"""Whatever a log names, no command deletes, changes or adds a file outside the table's folder,
+or shows credentials to another host."""
 
 import json
 import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from delta_logs import actions, commit, commits, numbers, protocol, settings, write_each
 from deltalake import write_deltalake
-from support import fingerprint, report, run, scan
+from support import error, fingerprint, report, run, scan
 
 SPELLINGS = {
     "parent": lambda victim: f"../table-outside/{victim.name}",
@@ -21,6 +24,7 @@ SPELLINGS = {
     "linked file": lambda _: "link.parquet",
 }
 REMOVALS = [["optimize"], ["delete", "--where", "id = 3"], ["restore", "--version", 2]]
+TOKEN = ("--option", "webhdfs-token=made-up")
 VACUUM = ("--retain", 0, "--retain-uncommitted", 0, "--force")
 
 
@@ -115,3 +119,35 @@ def test_partitions_cannot_lead_new_files_out(tmp_path, column, value):
     assert len(commits(table)) == 4
     assert all(path.startswith("deep/er/table/") for path in fingerprint(tmp_path))
     assert scan(table).to_pylist() == [{"id": 1, column: value}]
+
+
+@pytest.fixture
+def bystander():
+    """The origin of a server that has nothing, and the requests that it gets."""
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            self.send_error(403)
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"webhdfs://127.0.0.1:{server.server_port}", requests
+        server.shutdown()
+
+
+@pytest.mark.parametrize("named", ["file", "deletion vector"])
+def test_a_file_on_another_host_is_not_asked_for(table, bystander, named):
+    origin, requests = bystander
+    [add], path = actions(table, "add"), f"{origin}/elsewhere"
+    vector = {"storageType": "p", "pathOrInlineDv": path, "sizeInBytes": 9, "cardinality": 1}
+    moved = add | ({"path": path} if named == "file" else {"deletionVector": vector})
+    features = protocol(["deletionVectors"], ["deletionVectors"])
+    commit(table, features, {"remove": add}, {"add": moved})
+    for command in ["scan"], ["verify"], ["vacuum"], ["delete", "--where", "id = 1"]:
+        assert "other storage" in error(*command, table, *TOKEN, code=4)
+    assert requests == []

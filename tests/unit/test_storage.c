@@ -8,6 +8,7 @@
 #include <meander/storage.h>
 
 #include "base/text.h"
+#include "storage/store.h"
 
 static mdr_status create_nothing(void *state, const mdr_storage_request *request,
                                  mdr_storage_provider *provider, mdr_error *err) {
@@ -37,6 +38,35 @@ static void a_bad_factory_is_refused(void **state) {
     assert_ok(mdr_session_open(&session, NULL, &err));
     assert_fails(mdr_table_open(&table, session, "hollow://t", &err), MDR_INVALID, "lacks");
     mdr_session_close(session);
+}
+
+static mdr_status check_logged(const char *location, const char *root, size_t option_count) {
+    static const mdr_property given[] = {{"webhdfs-token", "secret"},
+                                         {"webhdfs-source", "webhdfs://trusted:1"}};
+    mdr_session_options options = {sizeof options, .storage_options = {given, option_count}};
+    mdr_session *session;
+    mdr_error err;
+    assert_ok(mdr_session_open(&session, &options, &err));
+    mdr_status status = mdr_store_check_logged(session, location, root, &err);
+    mdr_session_close(session);
+    return status;
+}
+
+static void a_token_goes_only_to_hosts_that_the_user_named(void **state) {
+    (void)state;
+    static const char *const own = "swebhdfs://own/table";
+    static const char *const allowed[] = {"/data", "s3://bucket/data", "swebhdfs://own/data",
+                                          "webhdfs://trusted:1/data"};
+    static const char *const refused[] = {"webhdfs://own/data", "swebhdfs://own.other/data",
+                                          "swebhdfs://ow", "webhdfs://trusted:12/data"};
+    unsetenv("MEANDER_WEBHDFS_TOKEN");
+    for (size_t i = 0; i < MDR_COUNT_OF(allowed); i++)
+        assert_int_equal(check_logged(allowed[i], own, 2), MDR_OK);
+    for (size_t i = 0; i < MDR_COUNT_OF(refused); i++) {
+        assert_int_equal(check_logged(refused[i], own, 2), MDR_UNSUPPORTED);
+        assert_int_equal(check_logged(refused[i], "/table", 1), MDR_UNSUPPORTED);
+        assert_int_equal(check_logged(refused[i], own, 0), MDR_OK);
+    }
 }
 
 /* A key service that only puts the key id's first letter in front. */
@@ -147,7 +177,9 @@ static void any_allocation_may_fail(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_bad_factory_is_refused),
-                                       cmocka_unit_test(any_allocation_may_fail)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_bad_factory_is_refused),
+        cmocka_unit_test(a_token_goes_only_to_hosts_that_the_user_named),
+        cmocka_unit_test(any_allocation_may_fail)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
