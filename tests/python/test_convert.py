@@ -231,6 +231,20 @@ def test_a_widening_that_polars_refuses_draws_a_warning(tmp_path):
     assert sorted(pl.read_delta(str(tmp_path))["x"]) == [1, 2.5]
 
 
+@pytest.mark.parametrize("adopt", [False, True])
+def test_an_unsigned_column_that_polars_refuses_draws_a_warning(tmp_path, adopt):
+    decimals = {"x": [1], "big": pa.array([1], pa.decimal128(20, 0))}
+    for number in range(10):
+        write(tmp_path / f"{number}.parquet", decimals)
+    if adopt:
+        assert run("convert", tmp_path, "--columns", "x").stderr == ""
+    write(tmp_path / "last.parquet", {"x": [2], "big": pa.array([2**63], pa.uint64())})
+    warning = run("convert", tmp_path, "--columns", "x", *["--adopt"] * adopt).stderr
+    assert all(word in warning for word in ['"big"', "last.parquet", "Polars"])
+    run("optimize", tmp_path)
+    assert pl.read_delta(str(tmp_path))["big"].max() == 2**63
+
+
 def test_an_index_column_that_is_gone_is_named(tmp_path):
     write_deltalake(tmp_path, pa.table({"x": [1], "s": [{"y": 1}]}))
     run("convert", tmp_path, "--columns", "x,s.y")

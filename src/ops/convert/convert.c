@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "ops/convert/adopt.h"
 #include "ops/convert/qbeast.h"
+#include "ops/convert/unsigned.h"
 #include "source/hive.h"
 #include "table/folder.h"
 #include "table/provider.h"
@@ -129,6 +130,7 @@ static mdr_status attempt(void *state, mdr_error *err) {
     convert_plan plan = {0};
     mdr_status status;
     MDR_CHECK(plan_conversion(&plan, convert, err));
+    MDR_CHECK(mdr_warn_of_unsigned(plan.snapshot, plan.files, plan.file_count, err));
     result->write.version = plan.snapshot->version;
     result->revision = plan.revision.id;
     result->files_staged = plan.file_count;
