@@ -10,7 +10,7 @@ static const char *unquoted(const char *text, size_t size) {
     return cli_format("%.*s", (int)(quoted ? size - 2 : size), text + quoted);
 }
 
-static mdr_status read_types(mdr_properties *out, const cli_call *call, mdr_error *err) {
+mdr_status cli_types(mdr_properties *out, const cli_call *call, mdr_error *err) {
     cli_texts pairs = cli_list(call, "types");
     mdr_property *types = cli_allocate(pairs.count + 1, sizeof *types);
     for (size_t i = 0; i < pairs.count; i++) {
@@ -23,13 +23,13 @@ static mdr_status read_types(mdr_properties *out, const cli_call *call, mdr_erro
     return MDR_OK;
 }
 
-mdr_status cli_input(mdr_input *input, const cli_call *call, mdr_error *err) {
+mdr_input cli_input(const cli_call *call) {
     cli_texts given = cli_list(call, "column-names");
     const char **names = cli_allocate(given.count + 1, sizeof *names);
     for (size_t i = 0; i < given.count; i++)
         names[i] = unquoted(given.items[i], strlen(given.items[i]));
-    *input = (mdr_input){
-        .struct_size = sizeof *input,
+    return (mdr_input){
+        .struct_size = sizeof(mdr_input),
         .locations = call->arguments.items + 1,
         .location_count = call->arguments.count - 1,
         .truncate_nanoseconds = cli_given(call, "truncate-nanoseconds"),
@@ -44,7 +44,6 @@ mdr_status cli_input(mdr_input *input, const cli_call *call, mdr_error *err) {
         .null_text = cli_text(call, "null"),
         .blank_rows = cli_text(call, "blank-rows"),
     };
-    return read_types(&input->types, call, err);
 }
 
 mdr_status cli_txn(const char **app, int64_t *number, const cli_call *call, mdr_error *err) {

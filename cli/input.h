@@ -7,7 +7,6 @@
 /* clang-format off */
 #define CLI_INPUT_FLAGS                                                                            \
     {"input-format", CLI_CHOICE, "parquet|csv|jsonl", "The format (default: by content and name)"},\
-    {"types", CLI_LIST, "A=TYPE,B=TYPE", "Types for new columns, such as zip=string"},             \
     {"truncate-nanoseconds", CLI_SWITCH, NULL, "Drop digits finer than a microsecond"},            \
     {"encoding", CLI_TEXT, "NAME", "The encoding of text, such as windows-1250"},                  \
     {"date-order", CLI_CHOICE, "dmy|mdy|ymd", "How to read a date such as 01/02/2024"},            \
@@ -17,6 +16,8 @@
     {"column-names", CLI_LIST, "A,B", "The columns of CSV without a header"},                      \
     {"null", CLI_TEXT, "TEXT", "An unquoted CSV value that is null in every column"},              \
     {"blank-rows", CLI_CHOICE, "skip|keep", "Keep blank CSV rows as nulls (default: skip)"}
+#define CLI_TYPES_FLAG                                                                             \
+    {"types", CLI_LIST, "A=TYPE,B=TYPE", "Types for new columns, such as zip=string"}
 #define CLI_NEW_ROWS_FLAGS                                                                         \
     {"new-columns", CLI_CHOICE, "error|add|ignore",                                                \
      "What to do with columns that the table lacks (default: error)"},                             \
@@ -24,7 +25,9 @@
 /* clang-format on */
 
 /* CLI_INPUT_FLAGS, with the arguments after the first as the locations. */
-mdr_status cli_input(mdr_input *input, const cli_call *call, mdr_error *err);
+mdr_input cli_input(const cli_call *call);
+/* CLI_TYPES_FLAG. */
+mdr_status cli_types(mdr_properties *out, const cli_call *call, mdr_error *err);
 
 /* --txn. *app is NULL without it. */
 mdr_status cli_txn(const char **app, int64_t *number, const cli_call *call, mdr_error *err);

@@ -52,7 +52,7 @@ static mdr_status read_queries(mdr_advise_options *options, const char *path, md
 static void report_choices(cli_call *call, const mdr_advice *advice) {
     cli_report_array(call, "choices", "");
     for (size_t i = 0; i < advice->choice_count; i++) {
-        const mdr_advice_choice *choice = &advice->choices[i];
+        const mdr_advice_choice *choice = advice->choices[i];
         cli_report_object(call, NULL, NULL);
         cli_report_texts(call, "columns", "Index columns",
                          (cli_texts){choice->columns, choice->column_count});

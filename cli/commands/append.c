@@ -15,10 +15,10 @@ static mdr_status run(cli_call *call, mdr_error *err) {
         .new_column = cli_note_column,
         .new_column_state = &columns,
     };
-    mdr_input input;
+    mdr_input input = cli_input(call);
     mdr_append_result result = MDR_APPEND_RESULT_INIT;
     const char *table = call->arguments.items[0];
-    mdr_status status = cli_input(&input, call, err);
+    mdr_status status = cli_types(&input.types, call, err);
     if (status == MDR_OK) status = cli_txn(&options.txn_app, &options.txn_number, call, err);
     if (status == MDR_OK) status = mdr_append(call->session, table, &input, &options, &result, err);
     if (status != MDR_OK) return status;
@@ -53,6 +53,7 @@ const cli_command append_command = {
             {"columns", CLI_LIST, "A,B", "The index columns of a new table"},
             {"partition-by", CLI_LIST, "P,Q", "The partition columns of a new table"},
             CLI_NEW_ROWS_FLAGS,
+            CLI_TYPES_FLAG,
             CLI_INPUT_FLAGS,
             {0},
         },

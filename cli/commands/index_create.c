@@ -2,8 +2,8 @@
 #include "input.h"
 
 static mdr_status run(cli_call *call, mdr_error *err) {
-    mdr_input input;
-    mdr_status status = cli_input(&input, call, err);
+    mdr_input input = cli_input(call);
+    mdr_status status = cli_types(&input.types, call, err);
     if (status != MDR_OK) return status;
     mdr_layout_options layout = cli_layout(call);
     cli_texts include = cli_list(call, "include"), exclude = cli_list(call, "exclude");
@@ -44,6 +44,7 @@ const cli_command index_create_command = {
             {"exclude", CLI_TEXT, "GLOB", "Leave out these files or folders", .repeatable = true},
             {"min-age", CLI_DURATION, "TIME", "Leave younger files for a later refresh"},
             {"skip-bad-files", CLI_SWITCH, NULL, "Warn of unreadable files, instead of failing"},
+            CLI_TYPES_FLAG,
             CLI_INPUT_FLAGS,
             {0},
         },

@@ -2,9 +2,7 @@
 #include "input.h"
 
 static mdr_status run(cli_call *call, mdr_error *err) {
-    mdr_input input;
-    mdr_status status = cli_input(&input, call, err);
-    if (status != MDR_OK) return status;
+    mdr_input input = cli_input(call);
     cli_texts given = cli_list(call, "pattern"), exclude = cli_list(call, "exclude");
     cli_texts patterns = {0};
     mdr_index_refresh_options options = {.struct_size = sizeof options,
@@ -19,7 +17,7 @@ static mdr_status run(cli_call *call, mdr_error *err) {
                                          .skip_bad_files = cli_given(call, "skip-bad-files"),
                                          .dry_run = cli_given(call, "dry-run")};
     mdr_index_result result = MDR_INDEX_RESULT_INIT;
-    status = mdr_index_refresh(call->table, &options, &result, err);
+    mdr_status status = mdr_index_refresh(call->table, &options, &result, err);
     if (status == MDR_OK) cli_report_index(call, &result, patterns);
     return status;
 }

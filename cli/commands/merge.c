@@ -19,9 +19,9 @@ static mdr_status run(cli_call *call, mdr_error *err) {
         .new_column = cli_note_column,
         .new_column_state = &columns,
     };
-    mdr_input input;
+    mdr_input input = cli_input(call);
     mdr_merge_result result = MDR_MERGE_RESULT_INIT;
-    mdr_status status = cli_input(&input, call, err);
+    mdr_status status = cli_types(&input.types, call, err);
     if (status == MDR_OK) status = cli_txn(&options.txn_app, &options.txn_number, call, err);
     if (status == MDR_OK) status = mdr_table_merge(call->table, &input, &options, &result, err);
     if (status != MDR_OK) return status;
@@ -58,6 +58,7 @@ const cli_command merge_command = {
             {"no-insert", CLI_SWITCH, NULL, "Ignore the input rows that match nothing"},
             {"keep-small-files", CLI_SWITCH, NULL, "Do not fold small files into their neighbours"},
             CLI_NEW_ROWS_FLAGS,
+            CLI_TYPES_FLAG,
             CLI_INPUT_FLAGS,
             {0},
         },

@@ -27,9 +27,9 @@ const cli_command storage_check_command = {
     .description = "Writes, reads, lists and races in a new folder inside FOLDER, then deletes its "
                    "files. Run it on a plug-in, or before trusting a new server with a table.",
     .arguments = "FOLDER",
-    .flags =
-        (const cli_flag[]){
-            {"files", CLI_NUMBER, "N", "Files in the long listing (1100)", .positive = true}, {0}},
+    .flags = (const cli_flag[]){{"files", CLI_NUMBER, "N",
+                                 "Files in the long listing (default: 1100)", .positive = true},
+                                {0}},
     .example = "meander storage check scratch",
     .run = run,
 };

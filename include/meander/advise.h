@@ -18,8 +18,9 @@ typedef struct {
 } mdr_advise_options;
 #define MDR_ADVISE_OPTIONS_INIT MDR_INIT(mdr_advise_options)
 
-/* A set of index columns. This struct never grows. */
+/* A set of index columns. */
 typedef struct {
+    size_t struct_size;
     const char *const *columns; /* As mdr_layout_options takes them. */
     size_t column_count;
     /* The mean share of the rows that mdr_scan_explain() would count for a query, once the whole
@@ -28,6 +29,7 @@ typedef struct {
     /* The same in whole cubes, for engines that do not skip pages. */
     double share_read_by_cube;
     bool is_current; /* The table already has this layout. */
+    uint8_t reserved[7];
 } mdr_advice_choice;
 
 /* The library makes this struct and owns all that it points to. */
@@ -38,7 +40,7 @@ typedef struct {
     uint64_t queries, layouts_tried, cube_size;
     double share_read_by_cube_now; /* By the same queries, as the files lie today. */
 
-    const mdr_advice_choice *choices; /* Best first. There is at least one. */
+    const mdr_advice_choice *const *choices; /* Best first. There is at least one. */
     size_t choice_count;
 
     const char *advice; /* One sentence. */

@@ -42,6 +42,7 @@ typedef struct {
     size_t struct_size;
     const mdr_layout_options *layout; /* What it leaves out stays as it is. */
     bool dry_run;
+    uint8_t reserved[7];
 } mdr_alter_options;
 #define MDR_ALTER_OPTIONS_INIT MDR_INIT(mdr_alter_options)
 

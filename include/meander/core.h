@@ -6,6 +6,8 @@
  * - A handle delivered through `out` is the caller's, and NULL on failure. Closing NULL is fine.
  * - Option and result structs begin with their own size, so that they can grow. Start each from
  *   its _INIT macro. NULL options mean the defaults, and a NULL result is not filled.
+ *   `reserved` only fills a struct to its size, so that a later field starts beyond it.
+ * - Later releases may add values to an enum. Take an unknown status for a failure.
  * - Text is UTF-8. Arguments are only borrowed for the call, unless the declaration says more. */
 #ifndef MEANDER_CORE_H
 #define MEANDER_CORE_H

@@ -54,6 +54,7 @@ typedef struct {
     mdr_write_summary write;
     uint64_t files_to_add, files_to_remove; /* Planned, on a dry run too. */
     bool metadata_differs;                  /* The schema, partitioning or settings go back too. */
+    uint8_t reserved[7];
 } mdr_restore_result;
 #define MDR_RESTORE_RESULT_INIT MDR_INIT(mdr_restore_result)
 

@@ -62,6 +62,7 @@ typedef struct {
     uint64_t rows_read;     /* From the input. */
     uint64_t columns_added; /* Top-level or nested, by `new_columns`. */
     bool already_applied;   /* The application had reached `txn_number`, so no input was read. */
+    uint8_t reserved[7];
 } mdr_merge_result;
 #define MDR_MERGE_RESULT_INIT MDR_INIT(mdr_merge_result)
 
@@ -76,6 +77,7 @@ typedef struct {
     size_t struct_size;
     const char *where; /* A filter. Required: "TRUE" deletes every row. */
     bool dry_run;
+    uint8_t reserved[7];
 } mdr_delete_options;
 #define MDR_DELETE_OPTIONS_INIT MDR_INIT(mdr_delete_options)
 

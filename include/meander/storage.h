@@ -184,6 +184,7 @@ MDR_API mdr_status mdr_storage_check(mdr_session *session, const char *folder,
 typedef struct {
     size_t struct_size;
     bool dry_run;
+    uint8_t reserved[7];
 } mdr_rekey_options;
 #define MDR_REKEY_OPTIONS_INIT MDR_INIT(mdr_rekey_options)
 

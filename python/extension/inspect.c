@@ -197,7 +197,7 @@ static PyObject *choices_of(const mdr_advice *advice) {
     };
     PyObject *choices = PyList_New(0);
     for (size_t i = 0; choices && i < advice->choice_count; i++)
-        if (!bind_append(choices, bind_record(&advice->choices[i], fields))) Py_CLEAR(choices);
+        if (!bind_append(choices, bind_record(advice->choices[i], fields))) Py_CLEAR(choices);
     return choices;
 }
 

@@ -413,7 +413,8 @@ PyMethodDef bind_provider_functions[] = {
 
 static PyObject *check_storage(bind_call *call) {
     static const bind_field option_fields[] = {
-        FIELD_NONZERO(mdr_storage_check_options, listing_size), {0}};
+        {"files", BIND_UINT64, offsetof(mdr_storage_check_options, listing_size), .nonzero = true},
+        {0}};
     mdr_storage_check_options options = MDR_STORAGE_CHECK_OPTIONS_INIT;
     if (!bind_read(call, &options, option_fields) ||
         !BIND_RUN(call, mdr_storage_check(call->session, call->location, &options, &call->err)))

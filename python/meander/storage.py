@@ -274,15 +274,13 @@ def register_key_service(name: str, service: KeyService) -> None:
     _native.register_key_service(name, service)
 
 
-def check(
-    folder: Location, *, listing_size: int | None = None, **settings: Unpack[Settings]
-) -> None:
+def check(folder: Location, *, files: int | None = None, **settings: Unpack[Settings]) -> None:
     """Hold the provider for `folder` to the rules, in a new folder inside that one.
 
     Args:
-        listing_size: The files in the listing that must span pages. Default: 1100.
+        files: How many there are in the listing that must span pages. Default: 1100.
 
     Raises:
         StorageError: A check failed. The message names the first.
     """
-    Session(settings).run("check_storage", location=folder, listing_size=listing_size)
+    Session(settings).run("check_storage", location=folder, files=files)

@@ -17,6 +17,22 @@ def test_each_header_stands_alone(compiler):
     subprocess.run([*compiler, *STRICT, "-fsyntax-only", *HEADERS], check=True)
 
 
+def test_no_struct_ends_in_padding():
+    """A later field would land there, where an older program leaves any bytes."""
+    command = [*COMPILERS[0], *STRICT[-1:], "-Wpadded", "-fsyntax-only", *HEADERS]
+    warnings = subprocess.run(command, check=True, capture_output=True, text=True).stderr
+    assert "padding" in warnings
+    assert re.findall(r".*padding (?:struct size|size of).*", warnings) == []
+
+
+def test_structs_begin_with_their_size():
+    text = re.sub(r"/\*.*?\*/", "", "".join(path.read_text() for path in HEADERS), flags=re.DOTALL)
+    structs = re.findall(r"typedef struct \w* ?{\s*(.*?)} (\w+);", text, re.DOTALL)
+    fixed = {name for body, name in structs if not body.startswith("size_t struct_size;")}
+    plain = {"error", "property", "properties", "sink", "write_summary", "file_totals"}
+    assert fixed == {f"mdr_{name}" for name in plain}
+
+
 def test_initializers_give_the_same_bytes_in_both_languages(tmp_path):
     text = "".join(header.read_text() for header in HEADERS)
     names = re.findall(r"#define (MDR_\w+)_INIT\s", text)

@@ -61,7 +61,9 @@ static bool list_choices(consultation *self) {
     size_t count = (size_t)MDR_MIN(self->options.limit ? self->options.limit : DEFAULT_LIMIT,
                                    self->sets.count);
     mdr_advice_choice *choices = mdr_arena_alloc(arena, count, sizeof *choices);
-    for (size_t number = 0; choices && number < count; number++) {
+    const mdr_advice_choice **list = mdr_arena_alloc(arena, count, sizeof *list);
+    if (!choices || !list) return false;
+    for (size_t number = 0; number < count; number++) {
         const mdr_column_set *set = &self->sets.items[number];
         const char **names = mdr_arena_alloc(arena, MDR_MAX_INDEX_COLUMNS, sizeof *names);
         if (!names) return false;
@@ -70,12 +72,17 @@ static bool list_choices(consultation *self) {
             if (set->members >> i & 1 &&
                 !(names[size++] = mdr_field_spelling(self->workload.candidates[i], arena)))
                 return false;
-        choices[number] = (mdr_advice_choice){names, size, set->shares.by_page, set->shares.by_cube,
-                                              set->members == self->current};
+        choices[number] = (mdr_advice_choice){.struct_size = sizeof *choices,
+                                              .columns = names,
+                                              .column_count = size,
+                                              .share_read = set->shares.by_page,
+                                              .share_read_by_cube = set->shares.by_cube,
+                                              .is_current = set->members == self->current};
+        list[number] = &choices[number];
     }
-    self->owned->advice.choices = choices;
+    self->owned->advice.choices = list;
     self->owned->advice.choice_count = count;
-    return choices;
+    return true;
 }
 
 static bool add_arguments(owned_advice *owned, const char *first, const char *second) {
@@ -87,7 +94,7 @@ static bool add_arguments(owned_advice *owned, const char *first, const char *se
 static bool suggest(consultation *self, const char *command) {
     owned_advice *owned = self->owned;
     mdr_arena *arena = &owned->arena;
-    const mdr_advice_choice *best = owned->advice.choices;
+    const mdr_advice_choice *best = owned->advice.choices[0];
     const char *list = best->columns[0];
     for (size_t i = 1; list && i < best->column_count; i++)
         list = mdr_arena_format(arena, "%s,%s", list, best->columns[i]);

@@ -59,6 +59,7 @@ mdr_status mdr_table_files(mdr_table *table, const mdr_files_options *options,
                            mdr_error *err) {
     mdr_error spare; /* A visitor may count on having one. */
     if (!err) err = &spare;
+    if (!table || !visit) return mdr_fail(err, MDR_INVALID, "files needs a table and a visitor");
     mdr_files_options settings = MDR_FILES_OPTIONS_INIT;
     MDR_TRY(mdr_options_read(&settings, options, err));
     file_listing listing = {.visit = visit, .state = state};

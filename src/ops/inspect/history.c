@@ -6,6 +6,7 @@ mdr_status mdr_table_history(mdr_table *table, const mdr_history_options *option
                              mdr_commit_info_visitor visit, void *state, mdr_error *err) {
     mdr_error spare; /* A visitor may count on having one. */
     if (!err) err = &spare;
+    if (!table || !visit) return mdr_fail(err, MDR_INVALID, "history needs a table and a visitor");
     mdr_history_options settings = MDR_HISTORY_OPTIONS_INIT;
     MDR_TRY(mdr_options_read(&settings, options, err));
     if (settings.limit < -1) return mdr_fail(err, MDR_INVALID, "a limit cannot be negative");
