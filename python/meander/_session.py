@@ -29,6 +29,11 @@ def split_settings(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[st
     return {name: others.pop(name) for name in names if name in others}, others
 
 
+def _option_text(value: object) -> object:
+    """Numbers and booleans as the command line would spell them."""
+    return str(value).lower() if isinstance(value, int | float) else value
+
+
 def _warn_caller(message: str) -> None:
     level, frame = 1, inspect.currentframe()
     while frame and (frame.f_globals.get("__package__") or "").partition(".")[0] == __package__:
@@ -79,6 +84,8 @@ class Session:
         self._progress = _Display() if progress is True else progress
         # A runner waits for its cluster on the calling thread, where Ctrl-C reaches it.
         self._runs_here = "runner" in settings
+        if isinstance(options := settings.get("options"), Mapping):
+            settings["options"] = {name: _option_text(value) for name, value in options.items()}
         self.handle = _native.open_session(settings)
 
     def call(self, operation: str, /, **keywords: Any) -> Any:

@@ -29,8 +29,8 @@ class Settings(TypedDict, total=False):
     """The folder for spill files. Default: $TMPDIR, or /tmp."""
     storage: str | None
     """The name of a storage provider. Default: chosen by the location and the table."""
-    options: Mapping[str, Location] | None
-    """Settings for the provider, such as {"key-file": "master.key"}."""
+    options: Mapping[str, Location | float | bool] | None
+    """Settings for the provider, such as {"key-file": "master.key", "retries": 3}."""
     seed: int | None
     """Makes random choices, such as samples, repeatable."""
     progress: bool | Callable[[Progress], object] | None

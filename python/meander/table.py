@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import pathlib
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -14,13 +15,14 @@ from ._combine import Combine, MergeFunction, rules_of
 from ._scan import Scan
 from ._session import RUNNER_SETTINGS, Session, split_settings
 from .arrow import Rows, _input_keywords
-from .errors import CorruptError, Error, InvalidError
+from .errors import CorruptError, Error, InvalidError, NotFoundError
 from .options import Duration, Layout, LayoutAndReading, Location, Names, Reading, Settings, Size
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:/")
+_KEY_OPTIONS = ("key-file", "key-service", "key-id")
 
 
 def _anchored(location: Location) -> str:
@@ -55,6 +57,37 @@ def _index_result(done: dict[str, Any]) -> results.IndexResult:
 def _with_command(found: dict[str, Any]) -> dict[str, Any]:
     arguments = found.pop("next_arguments")
     return found | {"next_command": shlex.join(["meander", *arguments]) if arguments else None}
+
+
+def _filters_in(path: os.PathLike[str]) -> list[str]:
+    """As the command line reads the file of --queries."""
+    try:
+        text = pathlib.Path(path).read_text("utf-8-sig", "surrogateescape")
+    except FileNotFoundError:
+        raise NotFoundError(f"no file of queries at {os.fspath(path)}") from None
+    lines = (line.lstrip(" \t").rstrip(" \t;") for line in text.split("\n"))
+    filters = [line for line in lines if line and not line.startswith(("#", "--"))]
+    if not filters:
+        raise InvalidError(f"{os.fspath(path)} holds no filters; write one on each line")
+    return filters
+
+
+def _after_rekey(kept: Mapping[str, Any], used: Mapping[str, Any]) -> dict[str, Any]:
+    """A table's options, with the new key of the options `used` in place of its own.
+
+    The replaced key does not stay as an old one: its file may soon be deleted.
+    """
+    key = {name: used[f"new-{name}"] for name in _KEY_OPTIONS if f"new-{name}" in used}
+    options = {
+        name: value for name, value in kept.items() if name.removeprefix("new-") not in _KEY_OPTIONS
+    }
+    # An id without a service of its own belongs to the one that was present.
+    if service := used.get("key-service"):
+        if "key-id" in key:
+            key.setdefault("key-service", service)
+        if "old-key-id" in options:
+            options.setdefault("old-key-service", service)
+    return options | key
 
 
 class Table:
@@ -380,7 +413,7 @@ class Table:
 
     def advise(
         self,
-        queries: Names | None = None,
+        queries: Names | os.PathLike[str] | None = None,
         *,
         columns: Names | None = None,
         cube_size: int | None = None,
@@ -391,19 +424,25 @@ class Table:
         """Choose index columns, by laying out a sample in many ways. It changes nothing.
 
         Args:
-            queries: SQL filters, each as often as it is run. Default: narrow ones on each column.
+            queries: SQL filters, each as often as it is run; or a `pathlib.Path` of a file with one
+                on each line. Default: narrow filters on each column.
             columns: The candidates. Default: those that the queries read, or all.
             limit: The most choices to give. Default: 5.
         """
-        found = self._run(
-            "advise",
-            queries=queries,
-            columns=columns,
-            cube_size=cube_size,
-            curve=curve,
-            limit=limit,
-            **settings,
-        )
+        try:
+            found = self._run(
+                "advise",
+                queries=_filters_in(queries) if isinstance(queries, os.PathLike) else queries,
+                columns=columns,
+                cube_size=cube_size,
+                curve=curve,
+                limit=limit,
+                **settings,
+            )
+        except InvalidError as error:
+            if isinstance(queries, str) and os.path.isfile(queries):
+                raise InvalidError(f"{error}; to read that file, give a pathlib.Path") from None
+            raise
         found["choices"] = [results.Choice(**choice) for choice in found["choices"]]
         return results.Advice(**_with_command(found))
 
@@ -468,9 +507,14 @@ class Table:
         """Move an encrypted table to another master key, without rewriting data.
 
         Name the key in `options`, by "new-key-file", or by "new-key-service" and "new-key-id".
-        Afterwards, open the table with the new key.
+        This table then goes on with the new key. Earlier versions need "old-key-file".
         """
-        return results.RekeyResult(**self._run("rekey", dry_run=dry_run, **settings))
+        done = results.RekeyResult(**self._run("rekey", dry_run=dry_run, **settings))
+        if done.committed:
+            kept = self._settings.get("options") or {}
+            options = _after_rekey(kept, {**kept, **(settings.get("options") or {})})
+            self._settings = self._settings | {"options": options}
+        return done
 
 
 def open(location: Location, **settings: Unpack[Settings]) -> Table:

@@ -91,9 +91,13 @@ mdr_status mdr_schema_find(const mdr_field **out, const mdr_schema *schema, cons
     if (*out) return MDR_OK;
     suggestion best = {.distance = (strlen(name) + 1) / 3 + 1};
     suggest(&best, schema->columns, schema->column_count, name);
-    if (!best.field) return mdr_fail(err, MDR_INVALID, "no column \"%s\" in %s", name, owner);
-    return mdr_fail(err, MDR_INVALID, "no column \"%s\" in %s; did you mean \"%s\"?", name, owner,
-                    best.field->path);
+    const char *quote = name[0] == '"' ? "" : "\"";
+    bool looks_like_list = strchr(name, ',') && !strpbrk(name, "\"`");
+    if (!best.field || (looks_like_list && !strchr(best.field->path, ',')))
+        return mdr_fail(err, MDR_INVALID, "no column %s%s%s in %s%s", quote, name, quote, owner,
+                        looks_like_list ? "; give several names as a list" : "");
+    return mdr_fail(err, MDR_INVALID, "no column %s%s%s in %s; did you mean \"%s\"?", quote, name,
+                    quote, owner, best.field->path);
 }
 
 const mdr_field *mdr_schema_counterpart(const mdr_schema *schema, const mdr_field *field) {

@@ -280,6 +280,29 @@ def test_advice(folder, tmp_path):
     assert_like_json(advice, printed)
 
 
+def test_queries_come_from_a_path_as_from_the_flag(folder, tmp_path):
+    table, file = meander.open(folder), tmp_path / "queries.sql"
+    with pytest.raises(meander.NotFoundError, match="queries.sql"):
+        table.advise(file)
+    file.write_text("# None yet\n")
+    with pytest.raises(meander.InvalidError, match="no filters"):
+        table.advise(file)
+    file.write_bytes(b"\xef\xbb\xbf-- Daily\r\n y = 3; \r\n\n  # Rare\ny < 2")
+    advice = table.advise(file, cube_size=100)
+    printed = report("advise", folder, "--queries", file, "--cube-size=100")
+    assert advice.queries == printed["queries"] == 2
+    assert advice.choices == table.advise(["y = 3", "y < 2"], cube_size=100).choices
+    with pytest.raises(meander.InvalidError, match="pathlib.Path"):
+        table.advise(str(file))
+
+
+def test_names_joined_by_commas_are_pointed_to_a_list(table):
+    with pytest.raises(meander.InvalidError, match='"x,y" in .*; give several names as a list'):
+        table.scan(select="x,y")
+    with pytest.raises(meander.InvalidError, match='no column "SFO" in'):
+        table.scan('tag = "SFO"')
+
+
 def test_a_transaction_number_applies_once(table):
     assert table.append(points(5), txn=("loader", 3)).committed
     assert table.append(points(5), txn="loader:3").already_applied
@@ -310,7 +333,7 @@ def test_a_transaction_number_applies_once(table):
         (lambda t: t.vacuum(retain=7, force=True), TypeError, "retain must be a timedelta"),
         (lambda t: t.vacuum(retain=timedelta(-1)), ValueError, "retain must be 0 or longer"),
         (lambda t: t.vacuum(retain="1h", force="no"), TypeError, "force must be True or False"),
-        (lambda t: t.status(options={"a": 1}), TypeError, "each key and value of options"),
+        (lambda t: t.status(options={"a": [1]}), TypeError, "each key and value of options"),
         (lambda t: meander.open(t.location, thread=1), TypeError, "keyword argument 'thread'"),
         (lambda t: meander.open(t.location + "/none"), meander.NotFoundError, "none"),
         (lambda t: meander.open("nosuch://a/b"), meander.UnsupportedError, "nosuch"),
@@ -358,7 +381,12 @@ def test_encryption_and_rekey(tmp_path):
         (tmp_path / name).write_text(os.urandom(32).hex())
     old, new = ({"key-file": tmp_path / name} for name in "ab")
     table = meander.append(tmp_path / "t", points(), columns="x", storage="encrypt", options=old)
+    table.rekey(options={"new-key-file": tmp_path / "b"}, dry_run=True)
     assert table.rekey(options={"new-key-file": tmp_path / "b"}).files_rekeyed == 1
+    assert old == {"key-file": tmp_path / "a"}
+    assert_same_rows(table.scan().to_arrow(), points())
+    earlier = table.scan(version=0, options={"old-key-file": tmp_path / "a"})
+    assert_same_rows(earlier.to_arrow(), points())
     shutil.move(tmp_path / "t", tmp_path / "moved")
     assert_same_rows(meander.open(tmp_path / "moved", options=new).scan().to_arrow(), points())
     with pytest.raises(meander.Error, match="key"):

@@ -108,9 +108,9 @@ def test_a_wrapper_conforms_and_a_careless_one_does_not(tmp_path):
     class Careless(meander.storage.Wrapper):
         put_if_absent = meander.storage.Wrapper.put
 
-    meander.storage.check(tmp_path, storage=registered(meander.storage.Wrapper), listing_size=20)
+    meander.storage.check(tmp_path, storage=registered(meander.storage.Wrapper), files=20)
     with pytest.raises(meander.StorageError, match="absent"):
-        meander.storage.check(tmp_path, storage=registered(Careless), listing_size=20)
+        meander.storage.check(tmp_path, storage=registered(Careless), files=20)
 
 
 def test_a_provider_exception_is_the_cause_and_nothing_is_lost(tmp_path):
@@ -157,8 +157,9 @@ def test_a_wrong_answer_is_an_error(method, answer, tmp_path):
 def test_the_inner_provider_cannot_be_used_after_its_call(tmp_path):
     requests = []
     name = registered(lambda request: requests.append(request) or meander.storage.Wrapper(request))
-    staged(tmp_path).status(storage=name, options={"token": "secret"})
-    assert requests[0].options == {"token": "secret"} and "secret" not in repr(requests[0])
+    staged(tmp_path).status(storage=name, options={"token": "secret", "tries": 3, "on": True})
+    assert requests[0].options == {"token": "secret", "tries": "3", "on": "true"}
+    assert "secret" not in repr(requests[0])
     with pytest.raises(ValueError, match="closed"):
         requests[0].inner.stat(str(tmp_path))
     with pytest.raises(meander.ExistsError):
@@ -185,13 +186,21 @@ def test_a_key_service(tmp_path):
     with pytest.raises(meander.InvalidError):
         table.scan(options={"key-id": "b"}).to_arrow()
 
+    (key := tmp_path / "_master.key").write_text(os.urandom(32).hex())
+    back = {"new-key-service": name, "new-key-id": "c"}
+    for new_key in {"new-key-id": "b"}, {"new-key-file": key}, back:
+        table.rekey(options=new_key)
+        assert_same_rows(table.scan().to_arrow(), ROWS)
+    key.unlink()
+    assert table.append(ROWS).committed
+
 
 @pytest.mark.parametrize("protocol", ["memory", "file"])
 def test_fsspec(protocol, tmp_path):
     system = fsspec.filesystem(protocol)
     meander.fsspec.register(scheme := unique_name(), system, single_writer=protocol == "file")
     root = f"{scheme}://{str(tmp_path)[1:] if protocol == 'memory' else tmp_path}"
-    meander.storage.check(root, listing_size=20)
+    meander.storage.check(root, files=20)
     table = staged(f"{root}/a b%20")
     table.optimize()
     assert table.vacuum(retain="1h", force=True).files_deleted == 0
