@@ -1,5 +1,7 @@
 """Every example in the README and the docs runs. manual.py tells how."""
 
+import re
+
 import pytest
 from manual import PAGES, blocks_of, needs_of, run_page
 from support import BUILD
@@ -16,6 +18,20 @@ def cases():
 @pytest.mark.parametrize("page", list(cases()))
 def test_examples(page, tmp_path):
     run_page(page, tmp_path, BUILD)
+
+
+def prose(page):
+    return re.sub(r"(?ms)^ *```.*?^ *```$", "", page.read_text())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", prose(target).lower())
+            assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
 
 
 def test_blocks_share_their_state_and_a_failing_one_fails_its_page(tmp_path):
