@@ -174,24 +174,27 @@ static bool refuse_one(size_t size) {
     return allocations_left-- == 0;
 }
 
-static void a_failed_allocation_commits_nothing(void **state) {
+static void a_failed_allocation_commits_all_or_nothing(void **state) {
     const place *here = *state;
     for (size_t i = 0; i < MDR_COUNT_OF(OPERATIONS); i++) {
-        size_t files = count_parquet_files(here);
-        mdr_write_summary summary;
-        mdr_error err;
-        for (size_t failing = 0;; failing += ALLOCATION_STEP) {
+        bool was_refused = true;
+        for (size_t failing = 0; was_refused; failing += ALLOCATION_STEP) {
+            mdr_write_summary summary = {0};
+            mdr_error err;
             allocations_left = failing;
             mdr_memory_set_fault_hook(refuse_one);
             mdr_status status = OPERATIONS[i](here, &summary, &err);
             mdr_memory_set_fault_hook(NULL);
-            if (status == MDR_OK) break;
-            if (!strstr(err.message, "memory"))
-                fail_msg("allocation %zu: %s", failing, err.message);
-            assert_int_equal(count_parquet_files(here), files);
+            was_refused = allocations_left > failing;
+            if (status != MDR_OK) {
+                if (status != MDR_NOMEM) fail_msg("allocation %zu: %s", failing, err.message);
+                assert_int_equal(count_parquet_files(here), 1);
+                continue;
+            }
+            assert_int_equal(summary.version, 1);
+            assert_rewritten(here, summary, 1);
+            assert_int_equal(tear_down(state) | set_up(state), 0);
         }
-        assert_int_equal(summary.version, i + 1);
-        assert_rewritten(here, summary, files);
     }
 }
 
@@ -199,7 +202,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(
             an_outcome_that_arrived_keeps_its_files_though_the_sink_failed, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_failed_allocation_commits_nothing, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_failed_allocation_commits_all_or_nothing, set_up,
+                                        tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
