@@ -1,5 +1,6 @@
 """Status, files and history, against what delta-rs and explain say."""
 
+import ctypes
 import json
 import shlex
 
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
-from support import error, fingerprint, live_files, report, run
+from support import BUILD, error, fingerprint, live_files, report, run
 
 NONE = {"files": 0, "rows": 0, "bytes": 0}
 
@@ -159,3 +160,15 @@ def test_history_is_that_of_delta_rs(table):
 @pytest.mark.parametrize("command", ["status", "files", "history"])
 def test_a_missing_table(tmp_path, command):
     assert "nowhere" in error(command, tmp_path / "nowhere", code=2)
+
+
+@pytest.mark.unsanitized
+def test_a_missing_visitor_is_wrong_usage(table):
+    library, invalid = ctypes.CDLL(str(BUILD / "libmeander.so")), 2
+    session, handle = ctypes.c_void_p(), ctypes.c_void_p()
+    assert library.mdr_session_open(ctypes.byref(session), None, None) == 0
+    assert library.mdr_table_open(ctypes.byref(handle), session, bytes(table), None) == 0
+    assert library.mdr_table_files(handle, None, None, None, None, None) == invalid
+    assert library.mdr_table_history(handle, None, None, None, None) == invalid
+    library.mdr_table_close(handle)
+    library.mdr_session_close(session)
