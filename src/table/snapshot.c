@@ -192,15 +192,17 @@ void mdr_snapshot_close(mdr_snapshot *snapshot) {
 
 mdr_status mdr_snapshot_check_writable(const mdr_snapshot *snapshot, mdr_write_kind kind,
                                        mdr_error *err) {
-    if (!snapshot->log) return MDR_OK;
-    MDR_TRY(mdr_protocol_check(&snapshot->log->protocol, snapshot->configuration, MDR_ACCESS_WRITE,
-                               snapshot->name, err));
+    if (snapshot->log)
+        MDR_TRY(mdr_protocol_check(&snapshot->log->protocol, snapshot->configuration,
+                                   MDR_ACCESS_WRITE, snapshot->name, err));
+    /* A task's snapshot has the table's settings, and no log. */
     if (kind == MDR_WRITE_CHANGE && mdr_snapshot_is_append_only(snapshot))
         return mdr_fail(err, MDR_UNSUPPORTED,
                         "%s is append-only (delta.appendOnly), so its rows cannot be changed or "
                         "deleted",
                         snapshot->name);
-    return kind == MDR_WRITE_APPEND ? mdr_snapshot_refuse_identity(snapshot, err) : MDR_OK;
+    if (!snapshot->log || kind != MDR_WRITE_APPEND) return MDR_OK;
+    return mdr_snapshot_refuse_identity(snapshot, err);
 }
 
 mdr_status mdr_snapshot_check_vacuum(const mdr_snapshot *snapshot, mdr_error *err) {

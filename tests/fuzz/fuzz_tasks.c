@@ -9,6 +9,7 @@
 #include "column/arrow.h"
 #include "harness.h"
 #include "ops/input.h"
+#include "ops/tasks/wire.h"
 
 enum { EDIT_BYTES = 4, MAX_EDITS = 8, MAX_TASKS = 16 };
 enum { OPTIMIZE, APPEND, MERGE, INDEX, SCAN, OPERATION_COUNT };
@@ -41,10 +42,13 @@ static void edit(mdr_buffer *message, size_t spared, const uint8_t *order) {
     }
 }
 
+/* The checksum is made good, or nothing would get past it. */
 static void carry(trial *test, mdr_buffer *message, size_t spared) {
     if (test->messages_to_pass-- != 0) return;
+    message->size -= MDR_CHECKSUM_BYTES;
     for (size_t i = 0; i < MDR_MIN(test->edits.size / EDIT_BYTES, MAX_EDITS); i++)
         edit(message, spared, test->edits.data + i * EDIT_BYTES);
+    mdr_put_checksum(message);
 }
 
 static size_t connection_end(mdr_bytes task) {

@@ -278,6 +278,19 @@ def test_index(tmp_path, sampling):
     assert whole.count() == 5
 
 
+def test_a_refresh_by_tasks_keeps_a_sampled_run_whole(tmp_path):
+    write_source(tmp_path / "source", range(8))
+    keywords = LAYOUT | {"columns": ["id"], "include": ["x", "y"], "sampling": True}
+    index = meander.create_index(tmp_path / "index", tmp_path / "source", **keywords)
+    other = twin(index)
+    (tmp_path / "source" / "2.parquet").unlink()
+    Cluster().run(index.refresh)
+    other.refresh()
+    assert_alike(index, other)
+    assert index.status().to_deal.rows == 0
+    assert index.explain(sample=0.01).rows_read == other.explain(sample=0.01).rows_read
+
+
 def test_tasks_see_what_a_refresh_adds_to_the_definition(tmp_path):
     write_source(tmp_path / "source", [0])
     index = meander.create_index(tmp_path / "index", tmp_path / "source", **LAYOUT)

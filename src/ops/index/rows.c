@@ -4,7 +4,6 @@
 #include "ops/index/source_file.h"
 #include "ops/survey.h"
 #include "rewrite/purge.h"
-#include "table/dealt_runs.h"
 
 typedef struct {
     const mdr_snapshot *snapshot;
@@ -20,7 +19,7 @@ typedef struct {
     const mdr_schema *id_schema;
     mdr_filter *id_is_stale; /* On that schema. */
     bool *is_replaced;
-    mdr_file_tier *tiers;
+    const mdr_file_tier *tiers;
 } gathering;
 
 static mdr_status open_spool(mdr_spool **out, const mdr_snapshot *snapshot, mdr_error *err) {
@@ -213,11 +212,13 @@ static mdr_status purge_tiers(const gathering *state, const mdr_revision *revisi
 }
 
 mdr_status mdr_index_rescue_rows(mdr_spool *spool, bool *is_replaced, const mdr_source_ids *stale,
-                                 const mdr_snapshot *snapshot, const mdr_revision *revision,
-                                 mdr_transaction *transaction, mdr_error *err) {
+                                 const mdr_snapshot *snapshot, const mdr_file_tier *tiers,
+                                 const mdr_revision *revision, mdr_transaction *transaction,
+                                 mdr_error *err) {
     if (!stale->count) return MDR_OK;
     gathering state = {snapshot, spool, PTHREAD_MUTEX_INITIALIZER,
-                       .meter = {snapshot->session, "removing", "files", snapshot->file_count}};
+                       .meter = {snapshot->session, "removing", "files", snapshot->file_count},
+                       .tiers = tiers};
     state.is_replaced = is_replaced;
     mdr_arena arena = {0};
     const char *condition = mdr_source_ids_condition(stale, &arena);
@@ -228,7 +229,6 @@ mdr_status mdr_index_rescue_rows(mdr_spool *spool, bool *is_replaced, const mdr_
     mdr_filter_mark_leaves(state.is_stale, is_id);
     MDR_CHECK(mdr_schema_project(&state.id_schema, snapshot->schema, is_id, err));
     MDR_CHECK(mdr_filter_rebind(&state.id_is_stale, state.is_stale, state.id_schema, err));
-    MDR_CHECK(mdr_file_tiers(&state.tiers, snapshot, &arena, err));
     MDR_CHECK(mdr_parallel(snapshot->session->options.threads, snapshot->file_count, rescue_file,
                            &state, err));
     status = purge_tiers(&state, revision, transaction, &arena, err);

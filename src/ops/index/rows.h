@@ -6,6 +6,7 @@
 #include "ops/index/definition.h"
 #include "ops/index/manifest.h"
 #include "rewrite/spool.h"
+#include "table/dealt_runs.h"
 #include "table/revision.h"
 
 typedef enum {
@@ -25,9 +26,10 @@ mdr_status mdr_index_read_sources(mdr_spool **out, mdr_source_read *reads, size_
                                   const mdr_index_definition *definition, mdr_error *err);
 
 /* Flags each of the snapshot's files that has rows with one of the `stale` ids, and adds its other
- * rows to the spool. A file in a tier is not flagged, but replaced within that tier. */
+ * rows to the spool. A file in a fair tier is not flagged, but replaced within that tier. */
 mdr_status mdr_index_rescue_rows(mdr_spool *spool, bool *is_replaced, const mdr_source_ids *stale,
-                                 const mdr_snapshot *snapshot, const mdr_revision *revision,
-                                 mdr_transaction *transaction, mdr_error *err);
+                                 const mdr_snapshot *snapshot, const mdr_file_tier *tiers,
+                                 const mdr_revision *revision, mdr_transaction *transaction,
+                                 mdr_error *err);
 
 #endif

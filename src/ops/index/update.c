@@ -111,12 +111,14 @@ mdr_status mdr_index_update_execute(mdr_index_update *update, mdr_error *err) {
     bool *is_replaced = mdr_calloc(snapshot->file_count, sizeof *is_replaced);
     mdr_source_ids stale = {0};
     mdr_spool *spool = NULL;
+    mdr_file_tier *tiers = NULL;
     mdr_status status;
     MDR_CHECK(mdr_allocated(is_replaced, err));
     MDR_CHECK(mdr_index_read_sources(&spool, update->reads, update->read_count, snapshot,
                                      &update->definition, err));
     MDR_CHECK(mdr_index_update_stale_ids(&stale, update, err));
-    MDR_CHECK(mdr_index_rescue_rows(spool, is_replaced, &stale, snapshot, &update->revision,
+    if (stale.count) MDR_CHECK(mdr_file_tiers(&tiers, snapshot, &update->arena, err));
+    MDR_CHECK(mdr_index_rescue_rows(spool, is_replaced, &stale, snapshot, tiers, &update->revision,
                                     update->transaction, err));
     for (size_t i = 0; i < snapshot->file_count; i++)
         if (is_replaced[i] || update->starts_over)

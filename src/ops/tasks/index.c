@@ -3,7 +3,7 @@
 #include "ops/survey.h"
 #include "ops/tasks/operations.h"
 #include "ops/tasks/sort.h"
-#include "ops/tasks/task.h"
+#include "ops/tasks/survey.h"
 
 #define OPENING_BYTES (256 * MDR_KIB) /* What a file costs beside its bytes. */
 
@@ -79,42 +79,22 @@ static mdr_status take_outcomes(mdr_index_update *update, const mdr_stage *stage
     return mdr_wire_status(&in, err);
 }
 
-static void add_droppers(mdr_stage *stage, const mdr_verdict *verdicts) {
-    const mdr_snapshot *snapshot = stage->job->snapshot;
-    uint64_t total = 0;
-    for (size_t i = 0; i < snapshot->file_count; i++)
-        total += verdicts[i] == MDR_MATCHES_NONE ? 0 : snapshot->files[i].size;
-    uint64_t aim = mdr_job_task_bytes(stage->job, total);
-    for (size_t first = 0, end = 0; first < snapshot->file_count; first = end) {
-        size_t count = 0;
-        for (uint64_t bytes = 0; end < snapshot->file_count && bytes < aim; end++) {
-            if (verdicts[end] == MDR_MATCHES_NONE) continue;
-            bytes += snapshot->files[end].size;
-            count++;
-        }
-        if (!count) continue;
-        mdr_stage_begin_task(stage);
-        mdr_put_number(&stage->own, count);
-        for (size_t i = first; i < end; i++)
-            if (verdicts[i] != MDR_MATCHES_NONE)
-                mdr_job_put_file(&stage->own, stage->job, &snapshot->files[i], true);
-    }
-}
-
 static mdr_status plan_dropping(mdr_stage *stage, const mdr_index_update *update, mdr_error *err) {
     mdr_source_ids stale = {0};
     mdr_filter *filter = NULL;
     mdr_verdict *verdicts = NULL;
+    mdr_file_tier *tiers;
     mdr_status status;
     MDR_CHECK(mdr_index_update_stale_ids(&stale, update, err));
     if (!stale.count) goto cleanup;
     const char *condition = mdr_source_ids_condition(&stale, &stage->job->arena);
     MDR_CHECK(mdr_allocated(condition, err));
     MDR_CHECK(mdr_survey_filter(&filter, &verdicts, update->snapshot, condition, err));
+    MDR_CHECK(mdr_file_tiers(&tiers, update->snapshot, &stage->job->arena, err));
     mdr_put_number(&stage->common, stale.count);
     for (size_t i = 0; i < stale.count; i++)
         mdr_put_number(&stage->common, (uint64_t)stale.items[i]);
-    add_droppers(stage, verdicts);
+    mdr_stage_divide_survey(stage, verdicts, tiers);
 cleanup:
     mdr_filter_free(filter);
     mdr_free(verdicts);
@@ -128,24 +108,22 @@ mdr_status mdr_task_drop_stale(mdr_task *task, mdr_error *err) {
     stale.items = mdr_wire_allocate(&task->common, stale.count, sizeof *stale.items);
     for (size_t i = 0; stale.items && i < stale.count; i++)
         stale.items[i] = (int64_t)mdr_get_below(&task->common, INT64_MAX);
-    mdr_task_files files = mdr_task_get_files(task, &task->own);
-    bool *is_replaced = mdr_wire_allocate(&task->own, files.count, sizeof *is_replaced);
+    const mdr_file_tier *tiers = mdr_task_take_survey(task);
+    bool *is_replaced = mdr_wire_allocate(&task->own, table->file_count, sizeof *is_replaced);
     mdr_wire_require(&task->own, !table->partition_column_count);
     MDR_TRY(mdr_task_end_orders(task, err));
     mdr_source_ids_sort(&stale);
-    table->files = files.items;
-    table->file_count = files.count;
     mdr_revision revision;
     mdr_spool *spool = NULL;
     mdr_status status;
     MDR_CHECK(mdr_revision_current(&revision, table, err));
     MDR_CHECK(
         mdr_spool_open(&spool, table->store, table->schema, task->resources.memory_bytes / 4, err));
-    MDR_CHECK(mdr_index_rescue_rows(spool, is_replaced, &stale, table, &revision, task->transaction,
-                                    err));
-    for (size_t i = 0; i < files.count; i++)
+    MDR_CHECK(mdr_index_rescue_rows(spool, is_replaced, &stale, table, tiers, &revision,
+                                    task->transaction, err));
+    for (size_t i = 0; i < table->file_count; i++)
         if (is_replaced[i])
-            MDR_CHECK(mdr_transaction_remove(task->transaction, &files.items[i], err));
+            MDR_CHECK(mdr_transaction_remove(task->transaction, &table->files[i], err));
     status = send_spool(task, spool, err);
 cleanup:
     mdr_spool_close(spool);

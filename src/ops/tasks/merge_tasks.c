@@ -288,17 +288,6 @@ cleanup:
     return status;
 }
 
-/* On an append-only table edits are counted like any others, and the planner refuses them. Only a
- * snapshot with a log could refuse here; this one would drop them without a word. */
-static mdr_status work_out_edits(merger *self, mdr_error *err) {
-    mdr_snapshot *table = self->task->table;
-    mdr_properties settings = table->configuration;
-    table->configuration = (mdr_properties){0};
-    mdr_status status = mdr_merge_join(&self->now, err);
-    table->configuration = settings;
-    return status;
-}
-
 static mdr_status join(merger *self, mdr_error *err) {
     mdr_merge_attempt *now = &self->now;
     mdr_change *change = &now->change;
@@ -317,7 +306,7 @@ static mdr_status join(merger *self, mdr_error *err) {
     MDR_TRY(mdr_spool_seal(now->input.spool, err));
     MDR_TRY(mdr_merge_survey_input(now, err));
     MDR_TRY(mdr_parcels_visit(task->table, stored, now->stored.schema, take_stored, self, err));
-    MDR_TRY(work_out_edits(self, err));
+    MDR_TRY(mdr_merge_join(now, err));
     task->totals[MDR_TOTAL_INSERTED] = change->result.rows_inserted;
     task->totals[MDR_TOTAL_UPDATED] = change->result.rows_updated;
     task->totals[MDR_TOTAL_DELETED] = change->result.rows_deleted;

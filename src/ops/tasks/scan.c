@@ -1,10 +1,8 @@
 /* A scan is divided by files, and its workers never read the log. One that cannot be divided so is
  * a single task, which plans it again: with a limit, without a log, or of an index that needs its
  * source. */
-#include "layout/tiers.h"
 #include "ops/index/view.h"
-#include "ops/tasks/job.h"
-#include "ops/tasks/task.h"
+#include "ops/tasks/survey.h"
 
 static void put_options(mdr_buffer *out, const mdr_scan_options *options) {
     mdr_put_text(out, options->where);
@@ -28,36 +26,6 @@ static mdr_scan_options get_options(mdr_wire *in) {
     options.patterns = mdr_get_texts(in, &options.pattern_count);
     options.fresh = mdr_get_below(in, 2);
     return options;
-}
-
-static bool is_read(const mdr_scan *scan, size_t file) {
-    return scan->verdicts[file] != MDR_MATCHES_NONE;
-}
-
-static void add_readers(mdr_stage *stage, const mdr_scan *scan) {
-    const mdr_snapshot *snapshot = scan->snapshot;
-    uint64_t total = 0;
-    for (size_t i = 0; i < snapshot->file_count; i++)
-        total += is_read(scan, i) ? snapshot->files[i].size : 0;
-    uint64_t aim = mdr_job_task_bytes(stage->job, total);
-    for (size_t first = 0, end = 0; first < snapshot->file_count; first = end) {
-        size_t count = 0;
-        for (uint64_t bytes = 0; end < snapshot->file_count && bytes < aim; end++) {
-            bytes += is_read(scan, end) ? snapshot->files[end].size : 0;
-            count += is_read(scan, end);
-        }
-        if (!count) continue;
-        mdr_stage_begin_task(stage);
-        mdr_put_number(&stage->own, count);
-        for (size_t i = first; i < end; i++)
-            if (is_read(scan, i))
-                mdr_job_put_file(&stage->own, stage->job, &snapshot->files[i], true);
-        for (size_t i = first; i < end; i++) {
-            bool is_fair = scan->tiers && scan->tiers[i].is_fair;
-            if (is_read(scan, i))
-                mdr_put_number(&stage->own, is_fair ? scan->tiers[i].tier + 1U : 0);
-        }
-    }
 }
 
 /* An index's own choice of columns is lost with its view. */
@@ -90,7 +58,7 @@ static mdr_status divide(const mdr_scan *scan, mdr_scan_options *options, mdr_er
     if (is_whole)
         mdr_stage_begin_task(&stage);
     else
-        add_readers(&stage, scan);
+        mdr_stage_divide_survey(&stage, scan->verdicts, scan->tiers);
     status = mdr_stage_run(&stage, err);
 cleanup:
     mdr_stage_free(&stage);
@@ -118,14 +86,7 @@ mdr_status mdr_task_scan(mdr_scan **out, mdr_task *task, mdr_error *err) {
         MDR_TRY(mdr_task_end_orders(task, err));
         return mdr_table_scan(out, &table, &options, err);
     }
-    mdr_task_files files = mdr_task_get_files(task, &task->own);
-    mdr_file_tier *tiers = mdr_wire_allocate(&task->own, files.count, sizeof *tiers);
-    for (size_t i = 0; tiers && i < files.count; i++) {
-        uint64_t number = mdr_get_below(&task->own, MDR_TIER_COUNT + 1);
-        if (number) tiers[i] = (mdr_file_tier){true, (uint8_t)(number - 1)};
-    }
+    mdr_file_tier *tiers = mdr_task_take_survey(task);
     MDR_TRY(mdr_task_end_orders(task, err));
-    snapshot->files = files.items;
-    snapshot->file_count = files.count;
     return mdr_scan_of_files(out, snapshot, &options, tiers, err);
 }
