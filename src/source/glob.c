@@ -33,6 +33,28 @@ static const char *find_at_level(const char *pattern, const char *stops) {
     return NULL;
 }
 
+/* The first "{" that is closed, or NULL. It belongs to the first "}" of the least depth. */
+static const char *first_group(const char *pattern, const char **close) {
+    size_t depth = 0, least = SIZE_MAX;
+    *close = pattern;
+    for (const char *next = pattern; *next && least > 1; next = skip_token(next)) {
+        if (*next == '{') depth++;
+        if (*next != '}' || depth == 0) continue;
+        if (depth < least) {
+            least = depth;
+            *close = next;
+        }
+        depth--;
+    }
+    const char *open = NULL;
+    depth = 0;
+    for (const char *next = pattern; next < *close; next = skip_token(next)) {
+        if (*next == '{' && ++depth == least) open = next;
+        if (*next == '}' && depth > 0) depth--;
+    }
+    return open;
+}
+
 typedef struct {
     MDR_ARRAY(const char *) pending, done;
     mdr_arena *arena;
@@ -43,8 +65,7 @@ typedef struct {
 
 /* Replaces the pattern's first braces with each of their choices. */
 static mdr_status expand_once(expansion *work, const char *pattern, mdr_error *err) {
-    const char *open = pattern, *close = NULL;
-    while ((open = find_at_level(open, "{")) && !(close = find_at_level(open + 1, "}"))) open++;
+    const char *close, *open = first_group(pattern, &close);
     if (!open) return mdr_allocated(MDR_ARRAY_PUSH(&work->done, pattern), err);
     for (const char *choice = open + 1, *end; choice <= close; choice = end + 1) {
         end = find_at_level(choice, ",}");
@@ -104,11 +125,11 @@ static mdr_status compile_component(mdr_glob_component *component, const char *t
 }
 
 static mdr_status check_braces_within_components(const char *glob, mdr_error *err) {
-    const char *open = strchr(glob, '{');
-    for (; open; open = strchr(open + 1, '{')) {
-        const char *close = find_at_level(open + 1, "}");
-        if (close && (open == glob || open[-1] != '\\') &&
-            memchr(open, '/', (size_t)(close - open)))
+    size_t depth = 0, depth_at_slash = 0;
+    for (const char *next = glob; *next; next = skip_token(next)) {
+        if (*next == '/') depth_at_slash = depth;
+        if (*next == '{') depth++;
+        if (*next == '}' && depth > 0 && depth-- == depth_at_slash)
             return mdr_fail(err, MDR_INVALID,
                             "braces in %s hold a slash; give each folder its own braces", glob);
     }

@@ -45,10 +45,10 @@ mdr_status mdr_pattern_compile(mdr_pattern *out, const char *text, mdr_arena *ar
     return mdr_fail(err, MDR_INVALID, "%s has more than %d parts", text, MDR_MAX_GLOB_COMPONENTS);
 }
 
-static const char *escape(const char *name, mdr_arena *arena) {
+static const char *escape(const char *name, const char *special, mdr_arena *arena) {
     char *escaped = mdr_arena_alloc(arena, 2 * strlen(name) + 1, 1);
     for (char *next = escaped; escaped && *name; *next++ = *name++)
-        if (strchr("*?[{\\", *name)) *next++ = '\\';
+        if (strchr(special, *name)) *next++ = '\\';
     return escaped;
 }
 
@@ -65,7 +65,7 @@ mdr_status mdr_source_tree_locate(mdr_source_tree *out, mdr_store *store, const 
         const char *name = mdr_location_name(location);
         size_t size = entry.is_folder ? strlen(location) : (size_t)MDR_MAX(name - location - 1, 1);
         if (!(out->root = mdr_arena_copy(arena, location, size))) return mdr_no_memory(err);
-        if (!entry.is_folder) glob = escape(name, arena);
+        if (!entry.is_folder) glob = escape(name, "*?[{\\", arena);
     }
     return mdr_pattern_compile(&out->glob, glob, arena, err);
 }
@@ -164,6 +164,8 @@ static mdr_status intersect_parts(const char **out, const char *source_text,
     }
     *out = !kept_count ? NULL : kept_count == count ? names->text : kept[0];
     if (kept_count < 2 || kept_count == count) return MDR_OK;
+    for (size_t i = 0; i < kept_count; i++)
+        MDR_TRY(mdr_allocated(kept[i] = escape(kept[i], "{,}", arena), err));
     const char *list = join(kept, kept_count, ",", arena);
     return mdr_allocated(*out = list ? mdr_arena_format(arena, "{%s}", list) : NULL, err);
 }

@@ -146,6 +146,17 @@ def test_intersections(source, pattern, listed, arrivals, tmp_path):
     assert users() == [0, *arrivals]
 
 
+def test_an_intersection_keeps_commas_and_braces_in_names():
+    put("data/a,3/f.parquet", 0)
+    create(source="data/a*/*.parquet")
+    for user, folder in enumerate(["a,1", "a,2", "a}1", "a}2", "a", "1"], 1):
+        put(f"data/{folder}/f.parquet", user)
+    refresh("--pattern", "{a,b},{1,2}")
+    assert users() == [0, 1, 2]
+    refresh("--pattern", "{a,b}}{1,2}")
+    assert users() == [0, 1, 2, 3, 4]
+
+
 @pytest.mark.parametrize(
     "pattern", ["b", "a/*.csv", "a/_hidden.parquet", "../other", "{root}/other/*", "*/../x"]
 )
