@@ -151,3 +151,19 @@ def test_a_file_on_another_host_is_not_asked_for(table, bystander, named):
     for command in ["scan"], ["verify"], ["vacuum"], ["delete", "--where", "id = 1"]:
         assert "other storage" in error(*command, table, *TOKEN, code=4)
     assert requests == []
+
+
+def test_the_source_of_an_index_gets_a_token_only_when_allowed(tmp_path, bystander):
+    origin, requests = bystander
+    source, index = tmp_path / "source", tmp_path / "index"
+    source.mkdir()
+    pq.write_table(numbers(1), source / "a.parquet")
+    run("index", "create", index, "--source", source, "--columns", "id")
+    configuration = actions(index, "metaData")[0]["configuration"]
+    definition = json.loads(configuration["meander.index"]) | {"root": f"{origin}/source"}
+    commit(index, settings(index, configuration | {"meander.index": json.dumps(definition)}))
+    for command in ["scan", "--select", "p"], ["scan", "--fresh"], ["index", "refresh"]:
+        assert f"webhdfs-source={origin}" in error(*command, index, *TOKEN, code=4)
+    assert requests == []
+    run("index", "refresh", index, *TOKEN, "--option", f"webhdfs-source={origin}", code=1)
+    assert "delegation=made-up" in requests[0]

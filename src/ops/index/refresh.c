@@ -32,6 +32,8 @@ static mdr_status prepare(mdr_index_update *update, const void *state, mdr_error
         mdr_transaction_begin(&update->transaction, snapshot, MDR_WRITE_CHANGE, "REFRESH", err));
     MDR_TRY(mdr_transaction_describe(update->transaction, "mode", options->mode, err));
     MDR_TRY(load_manifest(update, err));
+    MDR_TRY(mdr_store_check_logged(snapshot->session, update->definition.tree.root, snapshot->root,
+                                   err));
     MDR_TRY(mdr_index_definition_connect(&update->definition, snapshot->session, err));
     MDR_TRY(mdr_index_definition_amend(&update->definition, &update->is_amended, options, err));
     if (update->is_amended)

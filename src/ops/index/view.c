@@ -51,8 +51,11 @@ static mdr_status check_coverage(planning *state, const mdr_scan_options *option
 static mdr_status take_changes(planning *state, const mdr_scan_options *options, mdr_error *err) {
     mdr_index_view *view = state->view;
     MDR_TRY(mdr_index_changes_load(&view->changes, &view->manifest, view->snapshot, err));
-    if (view->is_fresh || !view->is_covered || view->changes.entries.count)
+    if (view->is_fresh || !view->is_covered || view->changes.entries.count) {
+        MDR_TRY(mdr_store_check_logged(view->snapshot->session, view->definition.tree.root,
+                                       view->snapshot->root, err));
         MDR_TRY(mdr_index_definition_connect(&view->definition, view->snapshot->session, err));
+    }
     if (view->is_fresh)
         MDR_TRY(mdr_index_changes_find(
             &view->changes, &view->manifest, view->snapshot, &view->definition,
