@@ -21,6 +21,7 @@
 enum { EXIT_CANCELLED = 130, USUAL_COLUMNS = 80 };
 
 static atomic_bool cancel_requested, pipe_closed, screen_taken;
+static atomic_int piping_threads; /* Those writing rows to something that may stall. */
 static bool is_quiet, stdout_is_file;
 static int print_errno; /* Of the first cli_print() that failed. */
 
@@ -130,9 +131,18 @@ static bool is_cancelled(void *state) {
     return cancel_requested;
 }
 
+/* A signal wakes only one thread, which need not be the one that waits for a stalled pipe. Commands
+ * that send rows there have nothing to clean up. */
 static void on_signal(int number) {
     (void)number;
+    static const char message[] = "meander: cancelled\n";
     cancel_requested = true;
+    if (!piping_threads) return;
+    if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, 0) > 0) {
+        ssize_t written = write(STDERR_FILENO, message, sizeof message - 1);
+        (void)written;
+    }
+    _exit(EXIT_CANCELLED);
 }
 
 /* A closed standard descriptor would be reused for a data file, which our output would then hit. */
@@ -186,10 +196,7 @@ static mdr_status output_failure(int cause, mdr_error *err) {
     return MDR_IO;
 }
 
-static mdr_status write_stdout(void *state, const void *data, size_t size, mdr_error *err) {
-    (void)state;
-    /* The rows may reach this terminal through a pipe too, as they do with a pager. */
-    if (!stdout_is_file && !atomic_exchange(&screen_taken, true)) erase_progress();
+static mdr_status write_all(const void *data, size_t size, mdr_error *err) {
     for (const char *next = data; size;) {
         if (cancel_requested) return output_failure(EINTR, err);
         ssize_t written = write(STDOUT_FILENO, next, size);
@@ -203,6 +210,17 @@ static mdr_status write_stdout(void *state, const void *data, size_t size, mdr_e
         }
     }
     return MDR_OK;
+}
+
+static mdr_status write_stdout(void *state, const void *data, size_t size, mdr_error *err) {
+    (void)state;
+    if (stdout_is_file) return write_all(data, size, err);
+    /* The rows may reach this terminal through a pipe too, as they do with a pager. */
+    if (!atomic_exchange(&screen_taken, true)) erase_progress();
+    piping_threads++;
+    mdr_status status = write_all(data, size, err);
+    piping_threads--;
+    return status;
 }
 
 mdr_sink cli_stdout(void) {

@@ -96,7 +96,8 @@ static mdr_status copy_all(capture *copy, mdr_session *session, int descriptor, 
     for (;;) {
         MDR_TRY(mdr_session_poll(session, err));
         /* A silent pipe must not put off cancellation. */
-        if (poll(&(struct pollfd){descriptor, POLLIN}, 1, POLL_MS) == 0) continue;
+        int ready = poll(&(struct pollfd){descriptor, POLLIN}, 1, POLL_MS);
+        if (ready == 0 || (ready < 0 && errno == EINTR)) continue;
         ssize_t count = read(descriptor, chunk, CHUNK_BYTES);
         if (count == 0) return MDR_OK;
         if (count < 0 && (errno == EINTR || errno == EAGAIN)) continue;

@@ -85,3 +85,36 @@ def test_a_signal_leaves_the_old_version_and_no_spill_file(staged, tmp_path, com
         assert (process.returncode, message) == (130, b"meander: cancelled\n")
     assert fingerprint(table) == before
     assert report("verify", table, "--quick")["rows"] == ROWS
+
+
+def test_a_signal_ends_the_wait_for_a_silent_pipe(tmp_path):
+    pipe, temporary = tmp_path / "rows.csv", tmp_path / "temporary"
+    temporary.mkdir()
+    os.mkfifo(pipe)
+    arguments = ["append", tmp_path / "table", pipe, "--columns", "id", "--temp-dir", temporary]
+
+    def is_waiting(process):
+        return any(name.startswith(str(temporary)) for name in open_files(process))
+
+    with pipe.open("r+b", buffering=0), stopped_midway(arguments, is_waiting) as process:
+        process.send_signal(signal.SIGCONT)
+        time.sleep(0.05)
+        process.send_signal(signal.SIGTERM)
+        try:
+            assert process.wait(timeout=60) == 130
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize("output", ["csv", "parquet"])
+def test_a_signal_ends_the_wait_for_a_stalled_reader(staged, output):
+    command = [BUILD / "meander", "scan", staged / "table", "--format", output, "--threads", "8"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.read(1 << 20)
+            time.sleep(0.2)
+            process.send_signal(signal.SIGTERM)
+            assert process.wait(timeout=60) == 130
+            assert process.stderr.read() == b"meander: cancelled\n"
+        finally:
+            process.kill()
