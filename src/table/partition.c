@@ -26,9 +26,20 @@ mdr_status mdr_partition_identity(mdr_buffer *out, const mdr_snapshot *snapshot,
     return mdr_buffer_status(out, err);
 }
 
+static bool lacks_zone(const mdr_field *column, mdr_properties values) {
+    const char *text = mdr_properties_get(values, column->physical_name);
+    mdr_value value;
+    return column->type.kind == MDR_TYPE_TIMESTAMP && text &&
+           mdr_value_parse((mdr_type){MDR_TYPE_TIMESTAMP_NTZ}, mdr_bytes_of(text), &value);
+}
+
 static mdr_status identify(mdr_partition_finder *finder, mdr_properties values, mdr_error *err) {
     if (!mdr_buffer_reset(&finder->identity, 0)) return mdr_no_memory(err);
-    return mdr_partition_identity(&finder->identity, finder->snapshot, values, err);
+    const mdr_snapshot *snapshot = finder->snapshot;
+    for (size_t i = 0; finder->parts_zoneless && i < snapshot->partition_column_count; i++)
+        mdr_buffer_append_byte(&finder->identity,
+                               lacks_zone(snapshot->partition_columns[i], values));
+    return mdr_partition_identity(&finder->identity, snapshot, values, err);
 }
 
 mdr_status mdr_partition_finder_init(mdr_partition_finder *finder, const mdr_snapshot *snapshot,
@@ -80,7 +91,7 @@ void mdr_partition_finder_free(mdr_partition_finder *finder) {
 
 mdr_status mdr_partitions_of(mdr_partition **out, size_t *count, const mdr_snapshot *snapshot,
                              mdr_arena *arena, mdr_error *err) {
-    mdr_partition_finder finder = {0};
+    mdr_partition_finder finder = {.parts_zoneless = true};
     mdr_status status = mdr_partition_finder_init(&finder, snapshot, arena, err);
     *out = finder.partitions;
     *count = finder.count;

@@ -18,15 +18,19 @@ void mdr_partition_spell(mdr_buffer *out, mdr_type type, const mdr_value *value)
 mdr_status mdr_partition_identity(mdr_buffer *out, const mdr_snapshot *snapshot,
                                   mdr_properties values, mdr_error *err);
 
-/* In `arena`, ordered by their oldest file. An unpartitioned table with files has one. */
+/* In `arena`, ordered by their oldest file. An unpartitioned table with files has one. A timestamp
+ * without a zone is kept apart from the same one in UTC: Spark reads it in its own zone, so joining
+ * them would change rows. */
 mdr_status mdr_partitions_of(mdr_partition **out, size_t *count, const mdr_snapshot *snapshot,
                              mdr_arena *arena, mdr_error *err);
 
-/* Those partitions, and a way to find one by its values. Start it zeroed. One thread at a time. */
+/* Partitions by value alone, and a way to find one by its values. Start it zeroed. One thread at a
+ * time. */
 typedef struct {
     const mdr_snapshot *snapshot;
     mdr_partition *partitions; /* In the arena. */
     size_t count;
+    bool parts_zoneless;
     mdr_map numbers;
     mdr_buffer identity;
 } mdr_partition_finder;

@@ -192,6 +192,8 @@ static mdr_status place_partition(planning *work, size_t bin, mdr_error *err) {
     if (!work->own.rows) goto cleanup;
     if (work->own.count) {
         work->is_taken[work->own.first] = true;
+        /* Stored rows keep their spelling, which for a timestamp may decide its zone. */
+        work->own.partition_values = targets->items[work->own.first].file->partition_values;
         work->own.rows += targets->items[work->own.first].live_rows;
     }
     status = mdr_allocated(MDR_ARRAY_PUSH(&work->plan->tasks, work->own), err);
