@@ -226,9 +226,12 @@ static mdr_status survey_files(folder_survey *survey, mdr_properties types, mdr_
     MDR_TRY(list_files(survey, err));
     MDR_TRY(mdr_footers_read(footers, survey->store, &survey->listing, &survey->arena, err));
     if (footers->count == 0)
-        return mdr_fail(err, MDR_NOT_FOUND, "no Parquet files %s %s",
-                        survey->listing.is_glob ? "match" : "and no Delta log in",
-                        survey->table->name);
+        return mdr_fail(
+            err, MDR_NOT_FOUND, "no Parquet files %s %s%s",
+            survey->listing.is_glob ? "match" : "and no Delta log in", survey->table->name,
+            survey->listing.file_count
+                ? "; for CSV or JSON Lines, first run: meander append NEW_TABLE INPUT --columns A,B"
+                : "");
     for (size_t i = 0; survey->is_converting && i < footers->count; i++)
         if (starts_new_schema(footers, i))
             MDR_TRY(check_storable(footers->schemas[i], footers->sources[i].location, err));

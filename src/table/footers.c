@@ -112,9 +112,12 @@ static mdr_status read_footer(void *state, size_t index, size_t worker_number, m
     mdr_status status = open_source(&file, pass, index, err);
     if (status != MDR_OK) {
         bool is_unreadable = status == MDR_CORRUPT || status == MDR_INVALID;
-        if (is_unreadable && pass->skips_strangers && is_stranger(pass->store, source))
-            return MDR_OK;
-        return status;
+        if (!is_unreadable || !is_stranger(pass->store, source)) return status;
+        if (pass->skips_strangers) return MDR_OK;
+        return mdr_fail(err, MDR_INVALID,
+                        "%s is not a Parquet file; for CSV or JSON Lines, first run: meander "
+                        "append NEW_TABLE FILE --columns A,B",
+                        source->location);
     }
     if (!worker->last_schema || !mdr_schema_equal(worker->last_schema, file->schema))
         worker->last_schema = intern(pass, file->schema);

@@ -176,6 +176,12 @@ def test_timestamps(tmp_path):
     assert all(word in message for word in ["a.parquet", '"at"', "meander append"])
 
 
+def test_text_is_pointed_to_append(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n" + "1,2\n" * 9)
+    assert "meander append" in error("scan", tmp_path / "a.csv", code=2)
+    assert "meander append" in error("convert", tmp_path, "--columns", "x", code=2)
+
+
 def test_unsigned_integers_widen(tmp_path):
     rows = {"x": pa.array([200], pa.uint8()), "big": pa.array([2**63], pa.uint64())}
     write(tmp_path / "a.parquet", rows)
