@@ -11,7 +11,7 @@ static void report_check(void *state, const char *name, const char *failure) {
 
 static mdr_status run(cli_call *call, mdr_error *err) {
     mdr_storage_check_options options = MDR_STORAGE_CHECK_OPTIONS_INIT;
-    options.listing_size = (uint64_t)cli_number(call, "files", 0);
+    options.file_count = (uint64_t)cli_number(call, "files", 0);
     options.checked = report_check;
     options.callback_state = call;
     cli_report_array(call, "checks", "");

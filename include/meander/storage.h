@@ -169,7 +169,7 @@ MDR_API mdr_status meander_plugin_init(const mdr_plugin_host *host, mdr_error *e
 
 typedef struct {
     size_t struct_size;
-    uint64_t listing_size; /* The files in the listing that must span pages. 0: 1100. */
+    uint64_t file_count; /* The files in the listing that must span pages. 0: 1100. */
     /* Optional. Told of each check in turn; `failure` is NULL when it passed. */
     void (*checked)(void *callback_state, const char *name, const char *failure);
     void *callback_state;

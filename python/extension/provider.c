@@ -413,7 +413,7 @@ PyMethodDef bind_provider_functions[] = {
 
 static PyObject *check_storage(bind_call *call) {
     static const bind_field option_fields[] = {
-        {"files", BIND_UINT64, offsetof(mdr_storage_check_options, listing_size), .nonzero = true},
+        {"files", BIND_UINT64, offsetof(mdr_storage_check_options, file_count), .nonzero = true},
         {0}};
     mdr_storage_check_options options = MDR_STORAGE_CHECK_OPTIONS_INIT;
     if (!bind_read(call, &options, option_fields) ||

@@ -17,7 +17,7 @@ enum { THREADS = 8, RACES = 10, RANGES = 32, DEFAULT_LISTING_SIZE = 1100 };
 
 typedef struct {
     mdr_store *store, *plain;
-    size_t listing_size;
+    size_t file_count;
     const uint8_t *noise; /* LARGE_BYTES of it. */
     mdr_arena arena;
 
@@ -223,7 +223,7 @@ static mdr_status put_numbered(void *state, size_t index, size_t worker, mdr_err
 static mdr_status count_numbered(void *state, const mdr_entry *entry, mdr_error *err) {
     check_state *check = state;
     size_t number = strtoull(entry->name, NULL, 10);
-    EXPECT(number < check->listing_size && !check->seen[number] && !entry->is_folder,
+    EXPECT(number < check->file_count && !check->seen[number] && !entry->is_folder,
            "\"%s\" is listed twice, or was not written", entry->name);
     EXPECT(entry->size == 1, "\"%s\" is listed with the wrong size", entry->name);
     /* Vacuum spares fresh files by this time. */
@@ -237,7 +237,7 @@ static mdr_status count_numbered(void *state, const mdr_entry *entry, mdr_error 
 static mdr_status expect_listed(check_state *check, const char *after, size_t wanted,
                                 mdr_error *err) {
     check->count = 0;
-    check->seen = mdr_arena_alloc(&check->arena, check->listing_size, sizeof *check->seen);
+    check->seen = mdr_arena_alloc(&check->arena, check->file_count, sizeof *check->seen);
     if (!check->seen) return mdr_no_memory(err);
     MDR_TRY(mdr_store_list(check->store, check->folder, after, count_numbered, check, err));
     EXPECT(check->count == wanted, "%zu of %zu files are listed", (size_t)check->count, wanted);
@@ -250,7 +250,7 @@ static mdr_status refuse_entry(void *state, const mdr_entry *entry, mdr_error *e
 }
 
 static mdr_status check_listing(check_state *check, mdr_error *err) {
-    size_t count = check->listing_size;
+    size_t count = check->file_count;
     char middle[24];
     snprintf(middle, sizeof middle, "%020zu", count / 2);
     MDR_TRY(mdr_parallel(THREADS, count, put_numbered, check, err));
@@ -370,8 +370,8 @@ mdr_status mdr_storage_check(mdr_session *session, const char *folder,
     if (!session) return mdr_fail(err, MDR_INVALID, "a storage check needs a session");
     mdr_storage_check_options options = MDR_STORAGE_CHECK_OPTIONS_INIT;
     MDR_TRY(mdr_options_read(&options, given, err));
-    check_state check = {.listing_size =
-                             options.listing_size ? options.listing_size : DEFAULT_LISTING_SIZE};
+    check_state check = {.file_count =
+                             options.file_count ? options.file_count : DEFAULT_LISTING_SIZE};
     char *location = NULL, uuid[MDR_UUID_SIZE];
     mdr_status status;
     MDR_CHECK(mdr_location_resolve(&location, folder, err));

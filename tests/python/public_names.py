@@ -16,7 +16,7 @@ from support import BUILD, ROOT, run
 LIST = ROOT / "tests" / "public-names.txt"
 PYTHON_MODULES = ["fsspec", "options", "results", "storage"]
 # The members of these objects are named by the user's columns, or by whoever wrote a commit.
-OPEN_OBJECTS = {"partition", "parameters", "metrics"}
+OPEN_OBJECTS = {"partition", "parameters", "metrics", "expected_share_read", "data"}
 
 
 def fields_of(body):
@@ -112,10 +112,16 @@ def json_names():
         yield from keys("append", "t source --stage --partition-by p")
         yield from keys("convert", "t --columns x --cube-size 50")
         yield from keys("alter", "t --columns id,x --sampling")
+        yield from keys("optimize", "t --dry-run")
         yield from keys("optimize", "t")
         yield from keys("merge", "t source --on id")
+        (folder / "wider.csv").write_text("id,x,p,note\n1,1,1,new\n")
+        yield from keys("merge", "t wider.csv --on id --new-columns add --dry-run")
+        yield from keys("append", "t wider.csv --new-columns add --dry-run")
         yield from keys("delete", "t --where id=1")
         yield from keys("scan", "t --count")
+        yield from keys("scan", "t --limit 1")
+        yield from keys("status", "t --unknown-files")
         yield from keys("scan", "t --output rows.csv")
         yield from keys("explain", "t --where id=2 --sample 0.5")
         yield from keys("map", "t --output map.html --where id=2")
