@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from deltalake import convert_to_deltalake
-from support import delta_rows, run
+from support import delta_rows, run, scan
 
 ROWS = 20_000  # More than one page.
 MINUTE = 60_000_000
@@ -211,6 +211,14 @@ def test_delta_rs_prunes_pages_without_losing_rows(tmp_path):
         f"d >= date '{day}'": 9_000,
     }
     assert {where: delta_rows(folder, where=where).num_rows for where in counts} == counts
+
+
+@pytest.mark.parametrize("first", [dt.date(1, 1, 1), [dt.datetime(1, 1, 1, tzinfo=dt.UTC)]])
+def test_spark_is_told_that_the_calendar_is_gregorian(tmp_path, first):
+    rows = pa.table({"v": [first]})
+    path = rewrite(rows, tmp_path)
+    assert pq.read_metadata(path).metadata == {b"org.apache.spark.version": b"3.1.0"}
+    assert pq.read_table(path).to_pylist() == scan(path).to_pylist() == rows.to_pylist()
 
 
 def test_a_flipped_bit_fails_the_checksum(flat, tmp_path):

@@ -156,16 +156,32 @@ static mdr_status write_group(footer_writer *footer, const mdr_placed_group *gro
     return MDR_OK;
 }
 
-static void put_key_values(mdr_struct_writer *file, mdr_properties key_values) {
-    if (!key_values.count) return;
-    mdr_put_list(file, 5, MDR_WIRE_STRUCT, key_values.count);
-    for (size_t i = 0; i < key_values.count; i++) {
-        const mdr_property *property = &key_values.items[i];
-        mdr_struct_writer pair = {file->out}; /* KeyValue */
-        mdr_put_binary(&pair, 1, mdr_bytes_of(property->key));
-        if (property->value) mdr_put_binary(&pair, 2, mdr_bytes_of(property->value));
-        mdr_put_end(&pair);
+static void append_key_value(mdr_buffer *buffer, mdr_property property) {
+    mdr_struct_writer pair = {buffer}; /* KeyValue */
+    mdr_put_binary(&pair, 1, mdr_bytes_of(property.key));
+    if (property.value) mdr_put_binary(&pair, 2, mdr_bytes_of(property.value));
+    mdr_put_end(&pair);
+}
+
+static bool depends_on_calendar(const mdr_schema *schema) {
+    for (size_t leaf = 0; leaf < schema->leaf_count; leaf++) {
+        mdr_type_kind kind = schema->leaves[leaf]->type.kind;
+        if (kind == MDR_TYPE_DATE || kind == MDR_TYPE_TIMESTAMP) return true;
     }
+    return false;
+}
+
+/* Only a version of its own tells Spark that a file's calendar is Gregorian throughout. Without
+ * one it goes by a setting, and may refuse a date such as 0001-01-01 or move it by days. */
+static void put_key_values(mdr_struct_writer *file, const mdr_schema *schema,
+                           mdr_properties key_values) {
+    static const mdr_property gregorian = {"org.apache.spark.version", "3.1.0"};
+    bool names_calendar = depends_on_calendar(schema);
+    size_t count = key_values.count + names_calendar;
+    if (!count) return;
+    mdr_put_list(file, 5, MDR_WIRE_STRUCT, count);
+    for (size_t i = 0; i < key_values.count; i++) append_key_value(file->out, key_values.items[i]);
+    if (names_calendar) append_key_value(file->out, gregorian);
 }
 
 static mdr_status write_footer(footer_writer *footer, mdr_properties key_values, mdr_error *err) {
@@ -179,7 +195,7 @@ static mdr_status write_footer(footer_writer *footer, mdr_properties key_values,
     mdr_put_list(&file, 4, MDR_WIRE_STRUCT, tail->groups.count);
     for (size_t i = 0; i < tail->groups.count; i++)
         MDR_TRY(write_group(footer, &tail->groups.items[i], err));
-    put_key_values(&file, key_values);
+    put_key_values(&file, tail->schema, key_values);
     mdr_put_binary(&file, 6, mdr_bytes_of(MDR_WRITER_NAME MDR_VERSION_TEXT));
     mdr_put_list(&file, 7, MDR_WIRE_STRUCT, footer->column_count);
     for (size_t i = 0; i < footer->column_count; i++)
