@@ -52,10 +52,11 @@ static void judge_range(mdr_bounds *bounds, const mdr_parquet_file *file, size_t
     if (has_min && has_max && mdr_value_compare(type, &bounds->min, &bounds->max) > 0) return;
     if (mdr_type_is_real(type)) {
         if (!has_min || !has_max || isnan(bounds->min.real) || isnan(bounds->max.real)) return;
-        /* Until it began to count them, parquet-mr let a NaN show in the bounds. */
+        /* Until it began to count them, parquet-mr let a NaN show in the bounds. Writers that
+         * only borrow its name, as "parquet-mr compatible Photon" does, make no such promise. */
         bounds->no_nan |= stored->nan_count < 0 && !stored->deprecated &&
                           column->order == MDR_ORDER_TYPE && type.kind != MDR_TYPE_FLOAT16 &&
-                          mdr_starts_with(file->footer->created_by, "parquet-mr");
+                          mdr_starts_with(file->footer->created_by, "parquet-mr version ");
     }
     bounds->has_min = has_min;
     bounds->has_max = has_max;

@@ -244,6 +244,15 @@ def test_bounds_in_the_wrong_order_are_ignored(tmp_path):
     assert len(scan(path, "--where", "v = 'aaaa-low'")) == 1
 
 
+def test_a_writer_that_borrows_the_name_of_parquet_mr_may_hide_a_nan(tmp_path):
+    path = tmp_path / "rows.parquet"
+    pq.write_table(pa.table({"v": [1.0, float("nan")]}), path)
+    name = pq.read_metadata(path).created_by.encode()
+    path.write_bytes(path.read_bytes().replace(name, b"parquet-mr compatible".ljust(len(name))))
+    assert len(scan(path, "--where", "v > 5")) == 1
+    assert len(scan(path, "--where", "v < 5")) == 1
+
+
 def write_with_keys(path, values, keys):
     keys = {f"org.apache.spark.{key}": value for key, value in keys.items()}
     pq.write_table(pa.table({"v": values}).replace_schema_metadata(keys), path)
