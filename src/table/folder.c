@@ -244,8 +244,7 @@ static mdr_status survey_files(folder_survey *survey, mdr_properties types, mdr_
     }
     MDR_TRY(set_partition_values(footers, &survey->partitions, survey->partitions.columns,
                                  &survey->arena, err));
-    return mdr_footers_restate(footers, survey->store, survey->schema, survey->data_schema,
-                               &survey->arena, err);
+    return mdr_footers_restate(footers, survey->store, survey->data_schema, &survey->arena, err);
 }
 
 static mdr_status snapshot_of_files(mdr_snapshot **out, const mdr_table *table,
@@ -372,8 +371,7 @@ mdr_status mdr_folder_describe_for(const mdr_data_file **out, size_t *count,
                 check_file_fits(snapshot, footers.schemas[i], footers.sources[i].location, err));
     warn_of_letter_case(&footers, snapshot->data_schema, snapshot->session);
     MDR_CHECK(partition_like(snapshot, &footers, arena, err));
-    MDR_CHECK(
-        mdr_footers_restate(&footers, store, snapshot->schema, snapshot->data_schema, arena, err));
+    MDR_CHECK(mdr_footers_restate(&footers, store, snapshot->data_schema, arena, err));
     *out = footers.entries;
     *count = footers.count;
 cleanup:

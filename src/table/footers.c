@@ -5,6 +5,7 @@
 #include "delta/path.h"
 #include "delta/statistics.h"
 #include "parquet/footer.h"
+#include "table/stored_partitions.h"
 
 enum { RECENT_SCHEMAS = 16 };
 
@@ -18,7 +19,7 @@ typedef struct {
     mdr_footers *footers;
     mdr_store *store;
     bool skips_strangers;
-    const mdr_schema *schema, *data_schema; /* When restating. */
+    const mdr_schema *data_schema; /* When restating. */
     footer_worker *workers;
     pthread_mutex_t lock; /* Guards footers->owned. */
     mdr_meter meter;
@@ -191,40 +192,6 @@ void mdr_footers_release(mdr_footers *footers) {
     mdr_free(footers->owned.items);
 }
 
-/* Whether the statistics leave open that every row has the value `text`. */
-static bool could_all_be(const mdr_bounds *bounds, mdr_type type, const char *text) {
-    if (!bounds->has_min || !bounds->has_max) return true;
-    mdr_value value = {.bytes = mdr_bytes_of("")}; /* The empty string counts as null. */
-    if (text ? !mdr_value_parse(type, mdr_bytes_of(text), &value) : !mdr_type_is_bytes(type))
-        return false;
-    int low = mdr_value_compare(type, &bounds->min, &value);
-    int high = mdr_value_compare(type, &bounds->max, &value);
-    /* Bounds that are shorter than the value may have been cut. */
-    if (mdr_type_is_bytes(type) && bounds->min.bytes.size < value.bytes.size)
-        return low <= 0 && high >= 0;
-    return low == 0 && high == 0;
-}
-
-/* The folder's value hides the stored one, and the first rewrite would drop that for good. */
-static mdr_status check_stored_partitions(const mdr_parquet_file *file, const mdr_schema *schema,
-                                          mdr_properties values, mdr_error *err) {
-    for (size_t i = 0; i < values.count; i++) {
-        const char *name = values.items[i].key;
-        const mdr_field *column = mdr_field_named(schema->columns, schema->column_count, name);
-        const mdr_field *stored = column ? mdr_field_namesake(file->schema, column) : NULL;
-        if (!stored) continue;
-        if (!mdr_type_is_nested(stored->type)) {
-            mdr_bounds bounds = mdr_parquet_file_bounds(file, stored->first_leaf);
-            if (could_all_be(&bounds, stored->type, values.items[i].value)) continue;
-        }
-        return mdr_fail(err, MDR_INVALID,
-                        "%s stores other values in column \"%s\" than its partition folder says; "
-                        "give the folders another column name",
-                        mdr_file_location(file->file), name);
-    }
-    return MDR_OK;
-}
-
 static mdr_status restate_footer(void *state, size_t index, size_t worker, mdr_error *err) {
     footer_pass *pass = state;
     if (mdr_schema_equal(pass->footers->schemas[index], pass->data_schema)) return MDR_OK;
@@ -236,17 +203,16 @@ static mdr_status restate_footer(void *state, size_t index, size_t worker, mdr_e
     if (!mdr_schema_equal(file->schema, pass->footers->schemas[index]))
         MDR_CHECK(mdr_fail(err, MDR_IO, "%s changed while it was read; try again",
                            mdr_file_location(file->file)));
-    MDR_CHECK(check_stored_partitions(file, pass->schema, entry->partition_values, err));
+    MDR_CHECK(mdr_stored_partitions_check(file, entry->partition_values, err));
     MDR_CHECK(state_statistics(entry, file, pass->data_schema, &pass->workers[worker], err));
 cleanup:
     mdr_parquet_close(file);
     return status;
 }
 
-mdr_status mdr_footers_restate(mdr_footers *footers, mdr_store *store, const mdr_schema *schema,
+mdr_status mdr_footers_restate(mdr_footers *footers, mdr_store *store,
                                const mdr_schema *data_schema, mdr_arena *arena, mdr_error *err) {
-    footer_pass pass = {footers, store,       false,
-                        schema,  data_schema, .meter.stage = "uniting statistics"};
+    footer_pass pass = {footers, store, false, data_schema, .meter.stage = "uniting statistics"};
     return run_pass(&pass, restate_footer, arena, err);
 }
 

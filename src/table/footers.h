@@ -26,7 +26,7 @@ mdr_status mdr_footers_unite(const mdr_schema **out, const mdr_footers *footers,
 
 /* Where a file's own schema is not `data_schema`, reads its footer again to state its statistics
  * in that one. A file that also stores a partition column must agree with its folder. */
-mdr_status mdr_footers_restate(mdr_footers *footers, mdr_store *store, const mdr_schema *schema,
+mdr_status mdr_footers_restate(mdr_footers *footers, mdr_store *store,
                                const mdr_schema *data_schema, mdr_arena *arena, mdr_error *err);
 
 /* The field of `schema` that has the same names as `field` of another, ignoring case; or NULL. */

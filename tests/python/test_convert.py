@@ -161,6 +161,42 @@ def test_partition_columns_that_files_store_too(tmp_path):
     assert_same_rows(delta_rows(tmp_path), frame.to_arrow())
 
 
+NOON = dt.datetime(2020, 1, 1, 12, tzinfo=dt.timezone.utc)
+INT96 = {"use_deprecated_int96_timestamps": True}
+NO_STATISTICS = {"write_statistics": False}
+
+
+@pytest.mark.parametrize(
+    "folder, agreeing, differing, options",
+    [
+        ("7", [7, 7], [7, 8], NO_STATISTICS),
+        ("7", [7, 7], [7, None], {}),
+        ("7", [7, 7], [None, 7], NO_STATISTICS),
+        ("1.5", [1.5, 1.5], [1.5, float("nan")], {}),
+        ("__HIVE_DEFAULT_PARTITION__", [None, ""], [None, "a"], NO_STATISTICS),
+        ("2020-01-01 12%3A00%3A00", [NOON, NOON], [NOON, NOON.replace(hour=13)], INT96),
+    ],
+)
+def test_stored_partition_values_that_statistics_leave_open(
+    tmp_path, folder, agreeing, differing, options
+):
+    path = tmp_path / f"p={folder}" / "a.parquet"
+    write(path, {"x": [1, 2], "p": differing}, **options)
+    assert "stores other values" in error("convert", tmp_path, "--columns", "x", code=2)
+    write(path, {"x": [1, 2], "p": agreeing}, **options)
+    convert(tmp_path)
+    run("optimize", tmp_path)
+    assert delta_rows(tmp_path)["p"].to_pylist() == [value or None for value in agreeing]
+
+
+@pytest.mark.parametrize("options", [{}, NO_STATISTICS])
+def test_a_stored_partition_column_of_nulls_is_a_placeholder(tmp_path, options):
+    rows = {"x": [1, 2], "p": pa.array([None, None], pa.int64())}
+    write(tmp_path / "p=7" / "a.parquet", rows, **options)
+    convert(tmp_path)
+    assert scan(tmp_path)["p"].to_pylist() == [7, 7]
+
+
 def test_timestamps(tmp_path):
     moments = [dt.datetime(2020, 1, 1, 0, 0, 0, 1000), dt.datetime(9999, 12, 31, 1, 2, 3, 456789)]
     write(tmp_path / "ms" / "a.parquet", {"x": pa.array(moments[:1], pa.timestamp("ms"))})
