@@ -1,4 +1,5 @@
 /* Finding a schema's fields by name. */
+#include "base/map.h"
 #include "base/text.h"
 #include "column/schema.h"
 
@@ -98,6 +99,34 @@ mdr_status mdr_schema_find(const mdr_field **out, const mdr_schema *schema, cons
                         looks_like_list ? "; give several names as a list" : "");
     return mdr_fail(err, MDR_INVALID, "no column %s%s%s in %s; did you mean \"%s\"?", quote, name,
                     quote, owner, best.field->path);
+}
+
+static mdr_status find_repeat(const mdr_field **out, const mdr_field *fields, size_t count,
+                              bool physical, mdr_error *err) {
+    mdr_map seen = {0};
+    mdr_status status = MDR_OK;
+    for (size_t i = 0; status == MDR_OK && !*out && count > 1 && i < count; i++) {
+        const char *name = physical ? fields[i].physical_name : fields[i].name;
+        status = mdr_allocated(mdr_map_put(&seen, mdr_bytes_of(name), i), err);
+        if (status == MDR_OK && seen.count <= i) *out = &fields[i];
+    }
+    mdr_map_free(&seen);
+    for (size_t i = 0; status == MDR_OK && !*out && i < count; i++)
+        status = find_repeat(out, fields[i].children, fields[i].child_count, physical, err);
+    return status;
+}
+
+mdr_status mdr_schema_check_distinct(const mdr_schema *schema, const char *owner, mdr_status fault,
+                                     mdr_error *err) {
+    const mdr_field *field = NULL;
+    MDR_TRY(find_repeat(&field, schema->columns, schema->column_count, false, err));
+    if (field)
+        return mdr_fail(err, fault, "two columns of %s are named \"%s\"; rename one", owner,
+                        field->path);
+    MDR_TRY(find_repeat(&field, schema->columns, schema->column_count, true, err));
+    if (!field) return MDR_OK;
+    return mdr_fail(err, fault, "column \"%s\" of %s has another's physical name, \"%s\"",
+                    field->path, owner, field->physical_name);
 }
 
 const mdr_field *mdr_schema_counterpart(const mdr_schema *schema, const mdr_field *field) {

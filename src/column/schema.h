@@ -69,6 +69,11 @@ const mdr_field *mdr_field_named(const mdr_field *fields, size_t count, const ch
 mdr_status mdr_schema_find(const mdr_field **out, const mdr_schema *schema, const char *name,
                            const char *owner, mdr_error *err);
 
+/* Fails with `fault` when two fields of one struct have exactly the same name or physical name.
+ * Parquet allows that, but a table's fields are found by name. */
+mdr_status mdr_schema_check_distinct(const mdr_schema *schema, const char *owner, mdr_status fault,
+                                     mdr_error *err);
+
 /* The field of `schema` at the same path of physical names as `field` of another, or NULL. */
 const mdr_field *mdr_schema_counterpart(const mdr_schema *schema, const mdr_field *field);
 

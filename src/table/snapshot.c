@@ -33,11 +33,13 @@ static mdr_status hand_over(mdr_snapshot **out, snapshot_owner *owner, mdr_statu
     return status;
 }
 
-/* Finds the partition columns in the schema. A name that cannot be one is a `fault`. */
+/* Finds the partition columns in the schema. A name that is ambiguous or cannot be a partition
+ * column's is a `fault`. */
 static mdr_status split_schema(snapshot_owner *owner, mdr_names names, mdr_status fault,
                                mdr_error *err) {
     mdr_snapshot *snapshot = &owner->snapshot;
     const mdr_schema *schema = snapshot->schema;
+    MDR_TRY(mdr_schema_check_distinct(schema, snapshot->name, fault, err));
     if (!names.count) {
         snapshot->data_schema = mdr_schema_retain(schema);
         return MDR_OK;
