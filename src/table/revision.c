@@ -179,6 +179,19 @@ static mdr_status choose_columns(mdr_revision *revision, const mdr_snapshot *sna
     return MDR_OK;
 }
 
+/* Files keep their tags when another tool drops the table's properties. They must not pass for
+ * those of a new revision. */
+static int64_t next_id(const mdr_snapshot *snapshot) {
+    int64_t highest = mdr_revision_last_id(snapshot);
+    for (size_t i = 0; i < snapshot->file_count; i++) {
+        mdr_placement placement;
+        if (mdr_placement_from_tags(&placement, snapshot->files[i].tags) &&
+            placement.revision < INT32_MAX)
+            highest = MDR_MAX(highest, placement.revision);
+    }
+    return highest + 1;
+}
+
 mdr_status mdr_revision_choose(mdr_revision *out, const mdr_snapshot *snapshot,
                                const mdr_layout_options *given, mdr_error *err) {
     mdr_layout_options options = MDR_LAYOUT_OPTIONS_INIT;
@@ -189,7 +202,7 @@ mdr_status mdr_revision_choose(mdr_revision *out, const mdr_snapshot *snapshot,
     int64_t last_id = mdr_revision_last_id(snapshot);
     mdr_status status = last_id ? load(out, snapshot, last_id, err) : MDR_OK;
     if (status != MDR_OK && (status != MDR_CORRUPT || !options.column_count)) return status;
-    out->id = last_id + 1;
+    out->id = next_id(snapshot);
 
     if (options.column_count) MDR_TRY(choose_columns(out, snapshot, &options, err));
     if (!out->column_count)
@@ -265,7 +278,8 @@ cleanup:
 }
 
 bool mdr_revision_exists(const mdr_snapshot *snapshot, int64_t id) {
-    return mdr_properties_get(snapshot->configuration, key_of(id).text) != NULL;
+    return id <= mdr_revision_last_id(snapshot) &&
+           mdr_properties_get(snapshot->configuration, key_of(id).text) != NULL;
 }
 
 bool mdr_file_placement(mdr_placement *out, const mdr_snapshot *snapshot,
