@@ -137,7 +137,8 @@ mdr_status mdr_sample_source(mdr_sample *out, const mdr_source *source, const md
     resources.threads *= 1 + source->extra_readers;
     MDR_CHECK(mdr_parallel_in_turns(threads, mdr_sort_budget_of(resources, 0, 0).threads,
                                     plan.probes.count, run_probe, &plan, err));
-    for (probe *next = plan.probes.items; next != plan.probes.items + plan.probes.count; next++) {
+    for (size_t i = 0; i < plan.probes.count; i++) {
+        probe *next = &plan.probes.items[i];
         MDR_CHECK(mdr_batch_append(&out->rows, &next->rows, 0, next->rows.row_count, err));
         out->costs.row_bytes +=
             next->costs.row_bytes * (double)next->range_count / (double)plan.ranges.count;
