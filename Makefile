@@ -48,12 +48,12 @@ test: test-tools venv everything ## Run the C and Python tests; ARGS go to pytes
 	cd $(BUILD) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 	$(pytest) -n auto --verbose --durations=10 tests/python $(ARGS)
 
+# Each worker starts servers of its own, so there are only two, and a file's tests stay together.
 test-services: test-tools venv everything ## Run the tests that need servers; ARGS go to pytest
 	@for setup in tests/services/setup-*.sh; do \
 	    if [ -x "$$setup" ]; then echo "$$setup"; VENV=$(abspath $(VENV)) "$$setup" || exit; fi; \
 	done
-	$(if $(wildcard tests/services/test_*.py),$(pytest) --verbose tests/services $(ARGS),\
-	    @echo "tests/services holds no tests")
+	$(pytest) -n 2 --dist loadfile --verbose --durations=10 tests/services $(ARGS)
 
 test-threads: test-tools venv ## Look for data races with ThreadSanitizer
 	@CMAKE_GENERATOR=Ninja cmake -S . -B build-threads $(quick_build) \
